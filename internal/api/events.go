@@ -1,0 +1,87 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"reflect"
+	"unsafe"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/platform"
+)
+
+const (
+	maxEventsBytes = 16 << 20
+	maxPublicBytes = 256 << 10
+	maxEventLines  = 100_000
+	// maxImports run at once. Others wait their turn, which slows their senders.
+	maxImports = 8
+)
+
+func (s *server) addEventRoutes() {
+	sourceParameter := parameter("source", "The source whose layout the lines have")
+	s.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[client.Event](), true, "")
+
+	handleRaw(s, s.operation("POST /v1/events", "send-events", "Send events; the answer comes once they are durable",
+		[]catalog.Role{catalog.RoleEvents, catalog.RolePublic}),
+		rawBody{"application/jsonl", "An Event on each line. Content-Encoding may be gzip or zstd", []*huma.Param{sourceParameter}},
+		s.sendEvents)
+
+	handleRaw(s, s.operation("POST /v1/imports", "import", "Import a file; the answer comes once it is in the reports", senders),
+		rawBody{"application/octet-stream", "JSON Lines, CSV or TSV, of any size", []*huma.Param{
+			parameter("name", "The file's name, whose ending gives its format and compression"), sourceParameter,
+		}}, s.importFile)
+
+	handle(s, s.operation("GET /v1/rejects", "list-rejects", "List the lines that could not be read", adminOnly),
+		func(ctx context.Context, _ platform.Caller, in *struct {
+			Import string `query:"import" doc:"Only this import's"`
+			Paging
+		},
+		) (*client.Page[client.Reject], error) {
+			return s.platform.Rejects(ctx, in.Import, platform.Paging(in.Paging))
+		})
+
+	handle(s, s.operation("GET /v1/explain", "explain", "Say what became of each event with an id", finance),
+		func(ctx context.Context, _ platform.Caller, in *struct {
+			ID string `query:"id" required:"true"`
+			Paging
+		},
+		) (*client.Page[client.Explanation], error) {
+			return s.platform.Explain(ctx, in.ID, platform.Paging(in.Paging))
+		})
+}
+
+func (s *server) sendEvents(w http.ResponseWriter, r *http.Request, query url.Values) (*client.Receipt, error) {
+	caller, limit := callerOf(r.Context()), int64(maxEventsBytes)
+	if caller.Role == catalog.RolePublic {
+		limit = maxPublicBytes
+	}
+	body, release, err := s.readBody(w, r, limit)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if max(bytes.Count(body, []byte("\n")), bytes.Count(body, []byte("\r"))) > maxEventLines {
+		return nil, fault.New(fault.TooLarge, "a request may hold %d lines; split it, or use /v1/imports", maxEventLines)
+	}
+	lines := unsafe.String(unsafe.SliceData(body), len(body)) // nothing writes to body again
+	return s.platform.SendEvents(r.Context(), caller, query.Get("source"), lines)
+}
+
+func (s *server) importFile(_ http.ResponseWriter, r *http.Request, query url.Values) (*client.Import, error) {
+	if r.Header.Get("Content-Encoding") != "" {
+		return nil, fault.New(fault.InvalidRequest, "give a compressed file a name that ends in .gz or .zst, and no Content-Encoding")
+	}
+	if err := s.imports.Acquire(r.Context(), 1); err != nil {
+		return nil, err
+	}
+	defer s.imports.Release(1)
+	return s.platform.Import(r.Context(), query.Get("source"), cmp.Or(query.Get("name"), "upload"), r.Body)
+}

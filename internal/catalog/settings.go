@@ -1,0 +1,69 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/money"
+)
+
+// Settings hold for the whole deployment.
+type Settings struct {
+	Currency string        `json:"currency"`
+	Timezone calendar.Zone `json:"timezone"`
+	Auction  Auction       `json:"auction"`
+	Rules    Rules         `json:"rules"`
+}
+
+// Auction holds the auction's prices.
+type Auction struct {
+	Reserve   money.Micros `json:"reserve"`
+	Increment money.Micros `json:"increment"`
+}
+
+// Rules hold the block lists and the thresholds of validity.
+type Rules struct {
+	BlockedIPs        []Network `json:"blocked_ips,omitempty"`
+	BlockedVisitors   []string  `json:"blocked_visitors,omitempty"`
+	BlockedPlacements []string  `json:"blocked_placements,omitempty"`
+
+	FutureTolerance   calendar.Span `json:"future_tolerance"`
+	DedupWindow       calendar.Span `json:"dedup_window"`
+	DedupMemory       calendar.Span `json:"dedup_memory"`
+	DoubleClickWindow calendar.Span `json:"double_click_window"`
+	ClickFloodClicks  int           `json:"click_flood_clicks"`
+	ClickFloodWindow  calendar.Span `json:"click_flood_window"`
+	ImpressionsPerDay int           `json:"impressions_per_day"`
+}
+
+// DefaultSettings returns the settings of a new deployment.
+func DefaultSettings() *Settings {
+	return &Settings{
+		Currency: "USD",
+		Timezone: calendar.UTC,
+		Auction:  Auction{Reserve: money.Unit / 100, Increment: money.Unit / 100},
+		Rules: Rules{
+			FutureTolerance:   calendar.Span(10 * calendar.MinuteMillis),
+			DedupWindow:       calendar.Span(2 * calendar.HourMillis),
+			DedupMemory:       calendar.Span(7 * calendar.DayMillis),
+			DoubleClickWindow: calendar.Span(calendar.SecondMillis),
+			ClickFloodClicks:  3,
+			ClickFloodWindow:  calendar.Span(calendar.HourMillis),
+			ImpressionsPerDay: 2000,
+		},
+	}
+}
+
+// ForgottenDay says that the ids of a UTC day's bulk events are no longer remembered.
+type ForgottenDay struct {
+	Day     calendar.Day `json:"day"`
+	Sources []string     `json:"sources"` // those that had sent any; the others may still send that day
+	Times   int          `json:"times"`   // how often the day has been forgotten
+	At      int64        `json:"at"`      // and when it last was
+}
+
+// Forgot reports whether a source's ids of a UTC day are no longer remembered.
+func (c *Catalog) Forgot(source string, day calendar.Day) bool {
+	forgotten := c.Forgotten[day]
+	return forgotten != nil && slices.Contains(forgotten.Sources, source)
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/api"
+	"github.com/permille/permille/internal/table"
+)
+
+type applyCommand struct {
+	File   string `arg:"" help:"A setup file, or - for standard input."`
+	DryRun bool   `help:"Print the changes without making them."`
+	output
+}
+
+func (a *applyCommand) Run(ctx context.Context, c *connection) error {
+	file, name, err := openInput(a.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	setup, err := io.ReadAll(io.LimitReader(file, api.MaxSetupBytes+1)) // enough for the server to refuse it
+	if err != nil {
+		return err
+	}
+	server, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	applied, err := server.Apply(ctx, name, setup, a.DryRun)
+	if err != nil {
+		return err
+	}
+	for _, note := range applied.Notes {
+		warn("note: %s", note)
+	}
+	if len(applied.Changes) == 0 && a.format() == "table" && a.Output == "" {
+		warn("Nothing to change.")
+		return nil
+	} else if a.DryRun {
+		defer warn("A dry run: nothing was changed.")
+	}
+	return printAll(&a.output, table.Texts("action", "kind", "id", "details"), each(applied.Changes), func(c client.Change) []string {
+		return []string{c.Action, c.Kind, c.ID, strings.Join(c.Details, "; ")}
+	})
+}
+
+// openInput opens a file, or standard input for "-", and returns its name for messages.
+func openInput(path string) (*os.File, string, error) {
+	if path == "-" {
+		return os.Stdin, "stdin", nil
+	}
+	file, err := os.Open(path)
+	return file, strings.ToValidUTF8(path, "\uFFFD"), err
+}
+
+type keyCommand struct {
+	Create keyCreateCommand `cmd:"" help:"Print a new API key. It cannot be shown again."`
+	List   keyListCommand   `cmd:"" help:"List the keys."`
+	Revoke keyRevokeCommand `cmd:"" help:"Stop a key from working."`
+}
+
+type keyCreateCommand struct {
+	Role       string `required:"" enum:"admin,finance,events,public,exchange,advertiser" placeholder:"ROLE" help:"One of ${enum}."`
+	Advertiser string `placeholder:"ID" help:"Whose key it is, for the advertiser role."`
+	Name       string `help:"What the key is for."`
+}
+
+func (k *keyCreateCommand) Run(ctx context.Context, server *client.Client) error {
+	key, err := server.CreateKey(ctx, client.KeyRequest(*k))
+	if err == nil {
+		say("%s", key.Secret)
+	}
+	return err
+}
+
+type keyListCommand struct{ output }
+
+func (k *keyListCommand) Run(ctx context.Context, server *client.Client) error {
+	return printAll(&k.output, table.Texts("id", "role", "advertiser", "name", "created", "revoked"), server.Keys(ctx), func(key client.Key) []string {
+		return []string{key.ID, key.Role, key.Advertiser, key.Name, key.Created.Format(time.RFC3339), strconv.FormatBool(key.Revoked)}
+	})
+}
+
+type keyRevokeCommand struct {
+	ID string `arg:"" help:"The key's id, as key list shows it."`
+}
+
+func (k *keyRevokeCommand) Run(ctx context.Context, server *client.Client) error {
+	key, err := server.RevokeKey(ctx, k.ID)
+	if err == nil {
+		say("Revoked the %s key %s.", key.Role, key.ID)
+	}
+	return err
+}

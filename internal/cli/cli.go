@@ -1,0 +1,106 @@
+// Package cli is the permille command. Every command that is not a server calls the API through
+// the public client, so it does the same with a remote server, a local one, or none.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/table"
+)
+
+// The exit codes.
+const (
+	exitDone     = 0
+	exitFailed   = 1
+	exitUsage    = 2
+	exitRejected = 3
+)
+
+type commands struct {
+	connection
+
+	Demo    demoCommand    `cmd:"" help:"Serve a sample marketplace with simulated shoppers, in a temporary folder."`
+	Serve   serveCommand   `cmd:"" help:"Run the API."`
+	Apply   applyCommand   `cmd:"" help:"Create or update what a setup file names."`
+	Import  importCommand  `cmd:"" help:"Take in files of events."`
+	Report  reportCommand  `cmd:"" help:"Add up the events."`
+	Account accountCommand `cmd:"" help:"List accounts, and move money."`
+	Refund  refundCommand  `cmd:"" help:"Take a click back."`
+	Explain explainCommand `cmd:"" help:"Say what happened to an event, and why."`
+	Rejects rejectsCommand `cmd:"" help:"List the lines that could not be read."`
+	Verify  verifyCommand  `cmd:"" help:"Check balances against the journal, and the journal against the facts."`
+	Keys    keyCommand     `cmd:"" name:"key" help:"Manage API keys."`
+}
+
+// exit ends a command that has already said what there is to say.
+type exit int
+
+func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// Main runs a command line and returns its exit code.
+func Main(args []string) int {
+	var root commands
+	parser := kong.Must(&root, kong.Name("permille"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}), reportHelp(),
+		kong.Description("Permille takes ad events, bills each exactly once, and reports them."))
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		warn("permille: %v (see --help)", err)
+		return exitUsage
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once, which loses nothing acknowledged
+	parsed.BindTo(ctx, (*context.Context)(nil))
+	// A command that takes a client gets one; the others never open the data folder.
+	if err = parsed.BindToProvider(func() (*client.Client, error) { return root.connect(ctx) }); err == nil {
+		err = parsed.Run(&root.connection)
+	}
+	code := conclude(ctx, err)
+	if err := root.close(); err != nil {
+		return conclude(ctx, err)
+	}
+	return code
+}
+
+// conclude prints an error and returns its exit code.
+func conclude(ctx context.Context, err error) int {
+	if err == nil {
+		return exitDone
+	} else if code, ok := errors.AsType[exit](err); ok {
+		return int(code)
+	} else if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	refusal, refused := errors.AsType[*client.Error](err)
+	if refused {
+		err = refusal
+	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		warn("permille: %s", line)
+	}
+	if refused && refusal.Code == string(fault.InvalidRequest) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// say prints a line of a result, and warn a line about it. Both may hold users' text.
+func say(format string, args ...any) { fmt.Println(table.Printable(fmt.Sprintf(format, args...))) }
+
+func warn(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, table.Printable(fmt.Sprintf(format, args...)))
+}

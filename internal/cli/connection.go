@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/folder"
+	"github.com/permille/permille/internal/node"
+)
+
+// connection holds the flags of every command, and whatever they led it to open.
+type connection struct {
+	Data   string `env:"PERMILLE_DATA" default:"./permille-data" placeholder:"DIR" help:"The data folder (default: ./permille-data)."`
+	URL    string `env:"PERMILLE_URL" placeholder:"URL" help:"A remote server to use instead of the data folder."`
+	Key    string `env:"PERMILLE_KEY" placeholder:"KEY" help:"The API key for --url."`
+	Memory size   `env:"PERMILLE_MEMORY" default:"1GiB" placeholder:"SIZE" help:"About how much memory to use (default: 1GiB)."`
+
+	folder *folder.Folder
+	node   *node.Node
+}
+
+type size int64
+
+func (s *size) UnmarshalText(text []byte) error {
+	bytes, err := humanize.ParseBytes(string(text))
+	if err != nil || bytes < node.MinMemoryBytes || bytes > 1<<40 {
+		return fmt.Errorf("%q is not a size from 256MiB to 1TiB", text)
+	}
+	*s = size(bytes)
+	return nil
+}
+
+// connect returns a client of the remote server, of the server that holds the data folder, or of a node of its own.
+func (c *connection) connect(ctx context.Context) (*client.Client, error) {
+	if c.URL != "" {
+		if c.Key == "" {
+			return nil, errors.New("--url needs an API key: set --key or PERMILLE_KEY")
+		} else if !strings.Contains(c.URL, "://") {
+			return nil, errors.New("--url must start with http:// or https://")
+		}
+		return client.New(c.URL, c.Key), nil
+	}
+	server, err := c.open(ctx)
+	if err != nil {
+		return nil, err
+	} else if server == nil {
+		return c.node.Client(), nil
+	}
+	local := client.New(server.URL, server.Key)
+	local.HTTP = &http.Client{Transport: &http.Transport{}} // never through a proxy
+	return local, nil
+}
+
+// open starts a node on the data folder, or returns the server that holds it.
+// If another command holds it, open waits for that to end.
+func (c *connection) open(ctx context.Context) (*folder.Server, error) {
+	const poll, quietPolls = 20 * time.Millisecond, 50
+	for polls := 0; ; polls++ {
+		held, err := folder.Hold(c.Data)
+		if err == nil {
+			c.folder = held
+			debug.SetMemoryLimit(int64(c.Memory) * 7 / 8) // the rest is DuckDB's and Pebble's, outside Go's heap
+			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory)})
+		}
+		if !errors.Is(err, folder.ErrHeld) {
+			return nil, err
+		}
+		if server, err := folder.FindServer(c.Data); server != nil || err != nil {
+			return server, err
+		}
+		if polls == quietPolls {
+			warn("waiting for another permille command to finish with %s", c.Data)
+		}
+		select {
+		case <-time.After(poll):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (c *connection) close() (err error) {
+	if c.node != nil {
+		err = c.node.Close()
+	}
+	if c.folder != nil {
+		err = errors.Join(err, c.folder.Release())
+	}
+	c.node, c.folder = nil, nil
+	return err
+}

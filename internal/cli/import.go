@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/money"
+	"github.com/permille/permille/internal/table"
+)
+
+type importCommand struct {
+	Files  []string `arg:"" name:"file" help:"JSON Lines, CSV or TSV, also as .gz or .zst; - is standard input."`
+	Source string   `placeholder:"ID" help:"The source, from the setup file, whose layout the files have."`
+	output
+
+	accepted, rejected int64
+	outcomes           []outcome
+}
+
+type outcome struct {
+	status, reason string
+	events         int64
+	spend          money.Micros
+}
+
+func (i *importCommand) Run(ctx context.Context, c *connection) error {
+	total, err := totalBytes(i.Files) // a misspelt name stops the command before it takes anything
+	if err != nil {
+		return err
+	}
+	server, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	started, failed, bar := time.Now(), false, newProgress(total)
+	for _, path := range i.Files {
+		err := i.importFile(ctx, server, path, bar)
+		if refusal, ok := errors.AsType[*client.Error](err); ok && (refusal.Code == string(fault.InvalidFile) || refusal.Code == string(fault.TooLarge)) {
+			warn("permille: %s", refusal.Message) // the other files go on
+			failed = true
+		} else if err != nil {
+			return err
+		}
+	}
+	if failed && i.accepted+i.rejected == 0 {
+		return exit(exitFailed)
+	}
+	warn("Imported %s events and rejected %s lines in %.1f s.", humanize.Comma(i.accepted), humanize.Comma(i.rejected), time.Since(started).Seconds())
+	slices.SortFunc(i.outcomes, func(a, b outcome) int {
+		return cmp.Or(cmp.Compare(a.status, b.status), cmp.Compare(a.reason, b.reason))
+	})
+	columns := slices.Concat(table.Texts("status", "reason"), table.Of(table.Count, "events"), table.Of(table.Money, "spend"))
+	err = printAll(&i.output, columns, each(i.outcomes), func(o outcome) []string {
+		return []string{o.status, o.reason, strconv.FormatInt(o.events, 10), o.spend.String()}
+	})
+	switch {
+	case err != nil:
+		return err
+	case failed:
+		return exit(exitFailed)
+	case i.rejected > 0:
+		return exit(exitRejected)
+	}
+	return nil
+}
+
+// totalBytes returns the size of all the files, or 0 if one of them is a stream.
+func totalBytes(paths []string) (total int64, err error) {
+	known := true
+	for _, path := range paths {
+		if path == "-" {
+			known = false
+			continue
+		}
+		info, err := os.Stat(path)
+		if err != nil {
+			return 0, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+		} else if info.IsDir() {
+			return 0, fmt.Errorf("%s is a folder; name the files in it", path)
+		}
+		total, known = total+info.Size(), known && info.Mode().IsRegular()
+	}
+	if !known {
+		return 0, nil
+	}
+	return total, nil
+}
+
+func (i *importCommand) importFile(ctx context.Context, server *client.Client, path string, bar *progress) error {
+	file, name, err := openInput(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	stop := bar.show(name)
+	result, err := server.Import(ctx, name, io.TeeReader(file, bar), i.Source)
+	if stop(); err != nil {
+		return err
+	}
+	for _, rejection := range result.Rejected {
+		warn("%s:%d: %s", name, rejection.Line, rejection.Error)
+	}
+	if more := result.RejectedCount - int64(len(result.Rejected)); more > 0 {
+		warn("%s: and %s more; `permille rejects --import %s` lists them all", name, humanize.Comma(more), result.ID)
+	}
+	i.accepted, i.rejected = i.accepted+result.Accepted, i.rejected+result.RejectedCount
+	for _, next := range result.Outcomes {
+		at := slices.IndexFunc(i.outcomes, func(o outcome) bool { return o.status == next.Status && o.reason == next.Reason })
+		if at < 0 {
+			at, i.outcomes = len(i.outcomes), append(i.outcomes, outcome{status: next.Status, reason: next.Reason})
+		}
+		spend, err := money.Parse(next.Spend)
+		if err != nil {
+			return fmt.Errorf("%s was imported, but its spend of %s %w", name, next.Spend, err)
+		}
+		i.outcomes[at].events += next.Events
+		i.outcomes[at].spend += spend
+	}
+	return nil
+}
+
+type rejectsCommand struct {
+	Import string `placeholder:"ID" help:"Only the lines of this import."`
+	output
+}
+
+func (r *rejectsCommand) Run(ctx context.Context, server *client.Client) error {
+	columns := slices.Concat(table.Texts("received", "import", "source", "file"), table.Of(table.Count, "line"), table.Texts("error", "text"))
+	return printAll(&r.output, columns, server.Rejects(ctx, r.Import), func(r client.Reject) []string {
+		return []string{r.Received.Format(time.RFC3339), r.Import, r.Source, r.File, strconv.FormatInt(r.Line, 10), r.Error, r.Text}
+	})
+}

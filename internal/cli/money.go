@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/table"
+)
+
+type accountCommand struct {
+	List     listCommand     `cmd:"" help:"List accounts and their balances."`
+	TopUp    topUpCommand    `cmd:"" name:"topup" help:"Pay money in."`
+	Withdraw withdrawCommand `cmd:"" help:"Pay cash out."`
+	Transfer transferCommand `cmd:"" help:"Move cash within a tree of accounts."`
+	Journal  journalCommand  `cmd:"" help:"List the journal's postings."`
+}
+
+type listCommand struct {
+	Stale bool `help:"Do not wait for what is still being processed."`
+	output
+}
+
+func (l *listCommand) Run(ctx context.Context, server *client.Client) error {
+	var asOf *time.Time
+	columns := slices.Concat(table.Texts("id"), table.Of(table.Money, "cash", "bonus", "balance", "earmarked"), table.Texts("parent", "name"))
+	err := printAll(&l.output, columns, server.Accounts(ctx, l.Stale), func(a client.Account) []string {
+		asOf = a.AsOf
+		return []string{a.ID, a.Cash, a.Bonus, a.Balance, a.Earmarked, a.Parent, a.Name}
+	})
+	if asOf != nil {
+		warnStale(*asOf)
+	}
+	return err
+}
+
+// movement holds what the commands that move money share.
+type movement struct {
+	Amount string `arg:"" help:"Such as 75 or 12.50."`
+	Ref    string `placeholder:"KEY" help:"With the same key, a repeat moves nothing and gets the first answer."`
+	output
+}
+
+func (m *movement) print(done *client.Movement, err error) error {
+	if err != nil {
+		return err
+	} else if done.Repeated {
+		warn("The ref %q was used before, so nothing moved. This was its answer:", m.Ref)
+	}
+	columns := slices.Concat(table.Texts("entry", "id"), table.Of(table.Money, "amount", "cash", "bonus", "balance"))
+	return printAll(&m.output, columns, each([]*client.Movement{done}), func(d *client.Movement) []string {
+		return []string{d.Entry, d.Account.ID, d.Amount, d.Account.Cash, d.Account.Bonus, d.Account.Balance}
+	})
+}
+
+type topUpCommand struct {
+	ID string `arg:"" help:"The advertiser."`
+	movement
+	Fund string `enum:"cash,bonus" default:"cash" help:"cash or bonus."`
+	For  string `placeholder:"CAMPAIGN" help:"Earmark the money for a campaign."`
+}
+
+func (t *topUpCommand) Run(ctx context.Context, server *client.Client) error {
+	return t.print(server.TopUp(ctx, t.ID, client.TopUp{Amount: client.Amount(t.Amount), Fund: t.Fund, Campaign: t.For}, t.Ref))
+}
+
+type withdrawCommand struct {
+	ID string `arg:"" help:"The advertiser."`
+	movement
+}
+
+func (w *withdrawCommand) Run(ctx context.Context, server *client.Client) error {
+	return w.print(server.Withdraw(ctx, w.ID, client.Withdrawal{Amount: client.Amount(w.Amount)}, w.Ref))
+}
+
+type transferCommand struct {
+	From string `arg:"" help:"The advertiser that pays."`
+	To   string `arg:"" help:"The advertiser that receives."`
+	movement
+}
+
+func (t *transferCommand) Run(ctx context.Context, server *client.Client) error {
+	return t.print(server.Transfer(ctx, t.From, client.Transfer{Amount: client.Amount(t.Amount), To: t.To}, t.Ref))
+}
+
+type journalCommand struct {
+	ID string `arg:"" optional:"" help:"Only this advertiser's."`
+	output
+}
+
+func (j *journalCommand) Run(ctx context.Context, server *client.Client) error {
+	columns := slices.Concat(table.Texts("entry", "time", "day", "kind", "advertiser", "account"), table.Of(table.Money, "amount"),
+		table.Texts("campaign", "ref", "author"))
+	return printAll(&j.output, columns, server.Journal(ctx, j.ID), func(p client.Posting) []string {
+		return []string{p.Entry, p.Time.Format(time.RFC3339), p.Day, p.Kind, p.Advertiser, p.Account, p.Amount, p.Campaign, p.Ref, p.Author}
+	})
+}
+
+type refundCommand struct {
+	Click    string `arg:"" name:"event-id" help:"The click's id."`
+	Campaign string `placeholder:"ID" help:"The click's campaign, if several clicks share the id."`
+	Visitor  string `placeholder:"ID" help:"The click's visitor, likewise."`
+}
+
+func (r *refundCommand) Run(ctx context.Context, server *client.Client) error {
+	refund, err := server.Refund(ctx, client.RefundRequest(*r))
+	switch {
+	case err != nil:
+		return err
+	case refund.Repeated:
+		say("The click %s was refunded before (%s); nothing moved.", refund.Click, refund.Amount)
+	case refund.Amount == "0.00":
+		say("The click %s had cost nothing, so no money moved.", refund.Click)
+	default:
+		say("Refunded %s to %s for the click %s on %s.", refund.Amount, refund.Advertiser, refund.Click, refund.Campaign)
+	}
+	return nil
+}
+
+type verifyCommand struct{}
+
+func (verifyCommand) Run(ctx context.Context, server *client.Client) error {
+	result, err := server.Verify(ctx)
+	if err != nil {
+		return err
+	} else if result.OK {
+		say("The balances, the journal and the facts agree (accounts: %d, campaigns: %d).", result.Accounts, result.Campaigns)
+		return nil
+	}
+	for _, difference := range result.Differences {
+		say("%s", difference)
+	}
+	warn("permille: the books do not agree")
+	return exit(exitFailed)
+}

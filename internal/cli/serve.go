@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/demo"
+	"github.com/permille/permille/internal/folder"
+)
+
+type serveCommand struct {
+	Listen string `env:"PERMILLE_LISTEN" default:"127.0.0.1:8420" placeholder:"HOST:PORT" help:"Where to listen (default: 127.0.0.1:8420)."`
+}
+
+func (s *serveCommand) Run(ctx context.Context, c *connection) error {
+	listener, url, err := listen(ctx, c, s.Listen)
+	if err != nil {
+		return err
+	}
+	slog.Info("serving", "address", listener.Addr().String(), "data", c.folder.Path, "docs", url+"/v1/docs")
+	defer slog.Info("stopping")
+	return serve(ctx, c, listener)
+}
+
+// listen opens the data folder and a socket, and tells other commands where to find them.
+func listen(ctx context.Context, c *connection, address string) (_ net.Listener, url string, _ error) {
+	if other, err := c.open(ctx); err != nil {
+		return nil, "", err
+	} else if other != nil {
+		return nil, "", fmt.Errorf("the server at %s already holds %s", other.URL, c.Data)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, "", err
+	}
+	bound := listener.Addr().(*net.TCPAddr)
+	if url = "http://" + bound.String(); bound.IP.IsUnspecified() {
+		url = "http://127.0.0.1:" + strconv.Itoa(bound.Port)
+	}
+	if err := c.folder.Announce(folder.Server{URL: url, Key: c.node.LocalKey}); err != nil {
+		return nil, "", errors.Join(err, listener.Close())
+	}
+	return listener, url, nil
+}
+
+// serve withdraws the server's address as it starts to stop, so that new commands wait for the folder instead.
+func serve(ctx context.Context, c *connection, listener net.Listener) error {
+	held := c.folder
+	defer context.AfterFunc(ctx, func() { _ = held.Withdraw() })()
+	return c.node.Serve(ctx, listener)
+}
+
+type demoCommand struct {
+	Listen  string `default:"127.0.0.1:0" placeholder:"HOST:PORT" help:"Where to listen (default: a free port on 127.0.0.1)."`
+	Seconds int    `placeholder:"N" help:"Stop after this many seconds (default: run until interrupted)."`
+}
+
+func (d *demoCommand) Run(ctx context.Context, c *connection) (err error) {
+	if c.Data, err = os.MkdirTemp("", "permille-demo-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.close(), os.RemoveAll(c.Data)) }()
+	listener, url, err := listen(ctx, c, d.Listen)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() { served <- serve(ctx, c, listener) }()
+	defer func() { stop(); err = errors.Join(err, <-served) }()
+
+	key, err := c.node.Client().CreateKey(ctx, client.KeyRequest{Role: "admin", Name: "demo"})
+	if err != nil {
+		return err
+	}
+	say("Permille is serving a sample marketplace. Press Ctrl-C to stop; nothing is kept.")
+	say("")
+	say("  API docs  %s/v1/docs (any name; the password is the key)", url)
+	say("  API key   %s", key.Secret)
+	say("  Try       %s report --data %s --by campaign,reason", os.Args[0], c.Data)
+	say("")
+	return demo.Run(ctx, c.node.Client(), os.Stdout, d.Seconds)
+}

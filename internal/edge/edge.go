@@ -1,0 +1,110 @@
+// Package edge stamps each event with all that comes from outside the log: the time of receipt, its
+// advertiser, pricing and price, and the verdict on its sender. The stages then need nothing else.
+package edge
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/permille/permille/internal/bot"
+	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/visitor"
+)
+
+// Stamper stamps events. It keeps what is costly to work out, so reuse it, on one goroutine at a time.
+type Stamper struct {
+	settings *catalog.Settings
+	blocked  blockList
+	bots     map[string]bool
+}
+
+// The verdicts that a Stamper keeps are bounded in number and size.
+const (
+	maxAgents     = 20_000
+	maxAgentBytes = 512
+)
+
+// Stamp completes an event whose Origin is set, or says why it must be rejected.
+func (s *Stamper) Stamp(cat *catalog.Catalog, e *event.Event) error {
+	if e.Origin.Public {
+		if err := checkPublic(e); err != nil {
+			return err
+		}
+	}
+	if visitor.TooOld(cat, e) {
+		return fmt.Errorf("the event is too old: this source's ids of %s have been forgotten, so it could be billed twice",
+			calendar.UTCDay(e.StatedTime))
+	}
+	if e.Time > e.Origin.Received+int64(cat.Settings.Rules.FutureTolerance) {
+		e.Time = e.Origin.Received
+	}
+	stampVisitor(e)
+	stampCampaign(cat, e)
+	if e.Type != event.Refund { // a refund is the shop's word about a click, and often about a blocked visitor's
+		e.Barred = s.verdict(cat.Settings, e)
+	}
+	return nil
+}
+
+// checkPublic refuses what a browser must not be able to say: anyone can read a public key.
+func checkPublic(e *event.Event) error {
+	switch {
+	case e.Type == event.Link || e.Type == event.Return || e.Type == event.Refund:
+		return fmt.Errorf("a public key cannot send a %s", e.Type)
+	case e.Text[event.Campaign] != "" || e.Price != event.NoPrice:
+		return errors.New("a public key cannot name a campaign or a price")
+	}
+	return nil
+}
+
+func stampVisitor(e *event.Event) {
+	for _, field := range event.VisitorFields {
+		if !event.Placeholder(e.Text[field]) {
+			if e.VisitorField = field; field == event.DeviceMD5 || field == event.DeviceSHA256 {
+				e.Text[field] = strings.ToLower(e.Text[field])
+			}
+			return
+		}
+	}
+}
+
+func stampCampaign(cat *catalog.Catalog, e *event.Event) {
+	if campaign := cat.Campaigns[e.Text[event.Campaign]]; campaign != nil {
+		e.Text[event.Advertiser], e.Pricing = campaign.Advertiser, event.Pricing(campaign.Pricing)
+		if e.Price == event.NoPrice && e.Pricing.Pays(e.Type) {
+			e.Price = campaign.BidFor(e.Text[event.Item], e.Text[event.Creative], e.Text[event.Keyword])
+		}
+	} else if e.Type == event.Conversion || e.Type == event.Return {
+		e.Text[event.Advertiser] = e.Text[event.Seller]
+	}
+	e.Price = max(e.Price, 0)
+}
+
+func (s *Stamper) verdict(settings *catalog.Settings, e *event.Event) event.Reason {
+	if s.settings != settings {
+		s.settings, s.blocked = settings, newBlockList(&settings.Rules)
+	}
+	switch {
+	case s.isBot(e.Text[event.UserAgent]):
+		return event.Bot
+	case s.blocked.holds(e):
+		return event.Blocked
+	}
+	return event.NoReason
+}
+
+func (s *Stamper) isBot(agent string) bool {
+	verdict, known := s.bots[agent]
+	if !known {
+		if verdict = bot.Is(agent); len(agent) <= maxAgentBytes {
+			if s.bots == nil || len(s.bots) >= maxAgents {
+				s.bots = map[string]bool{}
+			}
+			s.bots[strings.Clone(agent)] = verdict
+		}
+	}
+	return verdict
+}

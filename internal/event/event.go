@@ -1,0 +1,154 @@
+// Package event defines what enters the platform (an Event) and what it becomes (a Fact).
+//
+// The numbers of the constants here are stored in the log: add new ones at the end.
+package event
+
+import (
+	"slices"
+
+	"github.com/permille/permille/internal/money"
+)
+
+// Type is the kind of an event.
+type Type uint8
+
+// The types of event.
+const (
+	Request Type = iota
+	Bid
+	Impression
+	Click
+	Conversion
+	Return
+	Activity
+	Link
+	Refund
+)
+
+// TypeNames spells each Type.
+var TypeNames = []string{"request", "bid", "impression", "click", "conversion", "return", "activity", "link", "refund"}
+
+func (t Type) String() string { return TypeNames[t] }
+
+// ParseType finds a type by its name in lower case.
+func ParseType(name string) (Type, bool) {
+	at := slices.Index(TypeNames, name)
+	return Type(at), at >= 0
+}
+
+// Bulk reports whether events of this type are so many that their ids are remembered only for a while.
+func (t Type) Bulk() bool { return t == Request || t == Bid || t == Impression || t == Activity }
+
+// Field is one of an event's texts.
+type Field uint8
+
+// The text fields.
+const (
+	NoField Field = iota // always empty
+	ID
+	User
+	Device
+	DeviceMD5
+	DeviceSHA256
+	Campaign
+	Item
+	Creative
+	Keyword
+	Query
+	RequestID
+	Seller // "advertiser" as the sender gave it
+	OrderLine
+	App
+	Channel
+	Placement
+	Geo
+	OS
+	IP
+	UserAgent
+	Referrer
+	To
+	Ref
+	Extra      // the sender's other fields, as a JSON object
+	Advertiser // stamped: whose event this is
+	FieldCount
+)
+
+var fieldNames = [FieldCount]string{
+	"", "id", "user", "device", "device_md5", "device_sha256", "campaign", "item", "creative", "keyword", "query",
+	"request", "seller", "line", "app", "channel", "placement", "geo", "os", "ip", "user_agent", "referrer", "to", "ref",
+	"extra", "advertiser",
+}
+
+// String is the field's column in the warehouse.
+func (f Field) String() string { return fieldNames[f] }
+
+// VisitorFields are the fields that can name the visitor, best first.
+var VisitorFields = []Field{User, Device, DeviceMD5, DeviceSHA256}
+
+// Pricing is what a campaign pays for.
+type Pricing uint8
+
+// The pricings. An event with no known campaign has NoPricing.
+const (
+	NoPricing Pricing = iota
+	CPC
+	CPM
+)
+
+// PricingNames spells each Pricing.
+var PricingNames = []string{"", "cpc", "cpm"}
+
+// Pays reports whether a campaign with this pricing pays for events of type t.
+func (p Pricing) Pays(t Type) bool { return p == CPC && t == Click || p == CPM && t == Impression }
+
+// NoPrice is the Price of an event that states none, until the edge stamps it.
+const NoPrice money.Micros = -1
+
+// Event is one thing that happened, with all that the edge stamped on it.
+type Event struct {
+	Text       [FieldCount]string
+	Time       int64 // Unix milliseconds
+	StatedTime int64 // the sender's time, which differs from Time when the edge did not believe it
+	Price      money.Micros
+	Value      money.Micros
+	Quantity   int64
+	FileLine   int64
+	Origin     *Origin
+	Type       Type
+
+	Pricing      Pricing
+	VisitorField Field
+	Barred       Reason // Bot, Blocked or NoReason
+}
+
+// Visitor is who the event is about, or "" if that is unknown.
+func (e *Event) Visitor() string { return e.Text[e.VisitorField] }
+
+// Origin says how a batch of events arrived.
+type Origin struct {
+	Received int64 // Unix milliseconds
+	Source   string
+	Import   string
+	File     string
+	Public   bool // sent with a browser's key, so never a ground for a charge
+}
+
+// Reject is a line that could not be read, kept for repair.
+type Reject struct {
+	Seq      int64
+	Origin   *Origin
+	FileLine int64
+	Cause    string
+	Text     string
+}
+
+// MaxBatch is the most lines that the edge puts in one batch.
+const MaxBatch = 4096
+
+// Batch is what one record of the log holds of a file or request.
+// The edge fills each Fact's Event, and the stages fill the rest in place.
+type Batch struct {
+	Origin  Origin
+	Facts   []Fact
+	Rejects []Reject
+}

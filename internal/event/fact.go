@@ -1,0 +1,114 @@
+package event
+
+import "github.com/permille/permille/internal/money"
+
+// Status is what became of an event.
+type Status uint8
+
+// The statuses. Those up to Unbilled are valid.
+const (
+	Counted Status = iota
+	Billed
+	Unbilled
+	Invalid
+	Duplicate
+)
+
+// StatusNames spells each Status.
+var StatusNames = []string{"counted", "billed", "unbilled", "invalid", "duplicate"}
+
+func (s Status) String() string { return StatusNames[s] }
+
+// Valid reports whether the event passed every rule.
+func (s Status) Valid() bool { return s <= Unbilled }
+
+// Reason is the rule that gave an event its status.
+type Reason uint8
+
+// The reasons.
+const (
+	NoReason Reason = iota
+	RepeatedID
+	Bot
+	Blocked
+	DoubleClick
+	RepeatClick
+	ClickFlood
+	ImpressionFlood
+	TooOld
+	Refunded
+	UnknownCampaign
+	NoFunds
+	DailyBudget
+	TotalBudget
+)
+
+var reasons = [...]struct {
+	name    string
+	status  Status
+	meaning string
+}{
+	NoReason:        {"", Counted, ""},
+	RepeatedID:      {"repeated_id", Duplicate, "It repeats an earlier event, or a click that this advertiser has already paid for."},
+	Bot:             {"bot", Invalid, "Its user agent is a crawler's."},
+	Blocked:         {"blocked", Invalid, "Its address, visitor or placement is on the block list."},
+	DoubleClick:     {"double_click", Invalid, "It came too close to a valid click by the same visitor on the same ad."},
+	RepeatClick:     {"repeat_click", Invalid, "The visitor already had a valid click on this ad from the same request."},
+	ClickFlood:      {"click_flood", Invalid, "The visitor already had too many valid clicks on this ad around that time."},
+	ImpressionFlood: {"impression_flood", Invalid, "The visitor already had too many valid impressions on that UTC day."},
+	TooOld:          {"too_old", Invalid, "Its source's ids of that day were forgotten as it arrived, so it may be a repeat."},
+	Refunded:        {"refunded", Invalid, "The click was taken back."},
+	UnknownCampaign: {"unknown_campaign", Unbilled, "Its campaign did not exist when it arrived."},
+	NoFunds:         {"no_funds", Unbilled, "The advertiser had no money left."},
+	DailyBudget:     {"daily_budget", Unbilled, "A daily budget was used up."},
+	TotalBudget:     {"total_budget", Unbilled, "The total budget was used up."},
+}
+
+func (r Reason) String() string { return reasons[r].name }
+
+// ReasonNames spells each Reason.
+func ReasonNames() []string {
+	names := make([]string, len(reasons))
+	for i, reason := range reasons {
+		names[i] = reason.name
+	}
+	return names
+}
+
+// Meaning says the reason in a sentence.
+func (r Reason) Meaning() string { return reasons[r].meaning }
+
+// Fact is a signed row about an event. Facts are only appended: a correction is one row that
+// cancels the old and one that states the new, so every report is a plain sum.
+type Fact struct {
+	Event
+	Seq        int64 // the event's place in the order of arrival; its corrections share it
+	Correction int64 // the Seq of what caused this row, or 0 in an event's first row
+
+	Cash         money.Micros
+	Bonus        money.Micros
+	Overdelivery money.Micros
+	Refund       money.Micros
+
+	Status  Status
+	Reason  Reason
+	Cancels bool // the row counts as minus one event, and its amounts are negative
+}
+
+// Refuse gives the fact a reason and the status that goes with it.
+func (f *Fact) Refuse(reason Reason) { f.Status, f.Reason = reasons[reason].status, reason }
+
+// Sign is how many events the row counts as: 1 or -1.
+func (f *Fact) Sign() int64 {
+	if f.Cancels {
+		return -1
+	}
+	return 1
+}
+
+// Cancel returns the row that undoes f.
+func (f Fact) Cancel() Fact {
+	f.Cancels = !f.Cancels
+	f.Cash, f.Bonus, f.Overdelivery, f.Refund = -f.Cash, -f.Bonus, -f.Overdelivery, -f.Refund
+	return f
+}

@@ -1,0 +1,85 @@
+// Package ledger is the second stage. It sees everything that concerns a tree of accounts, in one
+// order, and decides what is charged, refunded, paid in and paid out.
+//
+// No balance or budget is ever exceeded. Every movement is a journal entry whose postings sum to zero,
+// and history is never edited: a refund is a new entry, and new facts that cancel the old.
+// Like every stage it is deterministic: it reads no clock and does no I/O.
+package ledger
+
+import (
+	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/state"
+)
+
+// Step is the log record that the stage is working on.
+type Step struct {
+	Catalog *catalog.Catalog
+	Seq     int64 // the first of the sequence numbers that the record's postings take
+	Time    int64 // of receipt
+}
+
+// Output is what a step adds to the warehouse, beside the facts it was given.
+type Output struct {
+	Corrections []event.Fact
+	Postings    []Posting
+}
+
+// Stage keeps the books in its store.
+type Stage struct {
+	store   state.Store
+	books   books
+	scratch []byte
+
+	step    Step
+	output  Output
+	takings []*daybook // those with charges that the journal does not have yet
+}
+
+// New returns a stage that keeps its books in store.
+func New(store state.Store) *Stage { return &Stage{store: store} }
+
+// Bill charges and refunds for the valid ones among facts, and completes them in place.
+func (s *Stage) Bill(step Step, facts []event.Fact) Output {
+	s.begin(step)
+	for i := range facts {
+		switch f := &facts[i]; {
+		case !f.Status.Valid() || f.Text[event.Campaign] == "":
+		case f.Type == event.Click:
+			s.billClick(f)
+		case f.Type == event.Impression:
+			s.charge(f)
+		case f.Type == event.Refund:
+			s.refundEvent(f)
+		}
+	}
+	return s.end()
+}
+
+// Adopt pays in the opening balances of the advertisers that a change creates.
+// The step's catalog is the one after the change.
+func (s *Stage) Adopt(step Step, before *catalog.Catalog, change *catalog.Change) Output {
+	s.begin(step)
+	for _, advertiser := range change.Advertisers {
+		if funds := wallet(advertiser.OpeningBalance); before.Advertisers[advertiser.ID] == nil && funds.total() > 0 {
+			s.payIn(entry{kind: Opening, advertiser: advertiser.ID, author: change.Author}, funds)
+		}
+	}
+	return s.end()
+}
+
+func (s *Stage) begin(step Step) {
+	s.books.trim(step.Catalog)
+	s.step, s.output = step, Output{}
+}
+
+func (s *Stage) end() Output {
+	s.postTakings()
+	s.scratch = s.books.save(s.store, s.scratch)
+	return s.output
+}
+
+// Shard returns the shard that keeps an advertiser's books: that of the top of its tree.
+func Shard(cat *catalog.Catalog, advertiser string) state.Shard {
+	return state.ShardOf(cat.Root(advertiser))
+}

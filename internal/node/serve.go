@@ -1,0 +1,66 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// drainTime is how long requests in progress may go on once the server is told to stop.
+	drainTime = 10 * time.Second
+
+	firstHousekeeping    = 10 * time.Minute
+	housekeepingInterval = 24 * time.Hour
+)
+
+// Serve answers requests until ctx ends, and then lets those in progress finish.
+// It also returns if the runtime halts; Close then gives the cause.
+func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler: n.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	background.Go(func() { n.keepHouse(ctx) })
+	background.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-n.runtime.Halted():
+		}
+		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+		defer cancel()
+		if server.Shutdown(drain) != nil {
+			slog.Warn("requests still in progress were cut off, unacknowledged", "after", drainTime)
+			_ = server.Close()
+		}
+	})
+	err := server.Serve(listener)
+	stop()
+	background.Wait()
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+func (n *Node) keepHouse(ctx context.Context) {
+	for wait := firstHousekeeping; ; wait = housekeepingInterval {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		if err := n.Housekeep(ctx); err != nil && ctx.Err() == nil {
+			slog.Error("housekeeping failed, and will be tried again tomorrow", "error", err)
+		}
+	}
+}
+
+// Housekeep does a server's daily work.
+func (n *Node) Housekeep(ctx context.Context) error { return n.platform.ForgetOldIDs(ctx) }

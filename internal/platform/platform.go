@@ -1,0 +1,88 @@
+// Package platform is what users can do, on whichever runtime and warehouse it is given.
+// Every way in (HTTP, and through it the command line) calls these operations.
+package platform
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/edge"
+	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/stream"
+	"github.com/permille/permille/internal/warehouse"
+)
+
+// Platform is safe for concurrent use.
+type Platform struct {
+	runtime   stream.Runtime
+	warehouse warehouse.Warehouse
+	now       func() time.Time
+
+	stampers sync.Pool
+	amending sync.Mutex
+}
+
+// New returns the operations over a runtime and the warehouse that it fills.
+func New(runtime stream.Runtime, tables warehouse.Warehouse, now func() time.Time) *Platform {
+	return &Platform{runtime: runtime, warehouse: tables, now: now, stampers: sync.Pool{New: func() any { return &edge.Stamper{} }}}
+}
+
+// Ready reports why the platform cannot work, if it cannot.
+func (p *Platform) Ready() error { return p.runtime.Err() }
+
+// catchUpTime is how long an operation waits for what was acknowledged before it.
+const catchUpTime = 30 * time.Second
+
+// inTime runs a call that waits for the stages.
+func inTime[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTime)
+	defer cancel()
+	result, err := call(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fault.New(fault.Unavailable, "processing is over %s behind; try again, or ask for stale figures", catchUpTime)
+	}
+	return result, err
+}
+
+// view returns the warehouse once it holds all that has been acknowledged. The caller closes it.
+func (p *Platform) view(ctx context.Context) (warehouse.View, error) {
+	return inTime(ctx, func(ctx context.Context) (warehouse.View, error) {
+		if err := p.runtime.Barrier(ctx); err != nil {
+			return nil, err
+		}
+		return p.warehouse.View(), nil
+	})
+}
+
+// amend makes the change that plan gives for the latest catalog, unless it gives none.
+func (p *Platform) amend(ctx context.Context, author string, plan func(*catalog.Catalog) (*catalog.Change, error)) error {
+	p.amending.Lock()
+	defer p.amending.Unlock()
+	cat := p.runtime.Catalog()
+	change, err := plan(cat)
+	if err != nil || change == nil {
+		return err
+	}
+	change.Version, change.Author = cat.Version+1, author
+	return p.runtime.Amend(ctx, change)
+}
+
+// find returns the catalog's object with an id, or not_found with the nearest id.
+func find[T any](kind, id string, objects map[string]*T) (*T, error) {
+	if object := objects[id]; object != nil {
+		return object, nil
+	}
+	return nil, fault.New(fault.NotFound, "%s", fault.Unknown(kind, id, slices.Sorted(maps.Keys(objects))))
+}
+
+// newID returns 60 random bits as text.
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
+
+func instant(millis int64) time.Time { return time.UnixMilli(millis).UTC() }

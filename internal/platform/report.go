@@ -1,0 +1,98 @@
+package platform
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/report"
+	"github.com/permille/permille/internal/table"
+	"github.com/permille/permille/internal/warehouse"
+)
+
+// Report is a checked query and the facts that it will read. It must be closed.
+type Report struct {
+	Columns []table.Column
+	AsOf    time.Time
+
+	query *report.Query
+	view  warehouse.View
+}
+
+// OpenReport checks a request, and waits for what has been acknowledged unless the request says not to.
+func (p *Platform) OpenReport(ctx context.Context, caller Caller, request client.ReportRequest) (*Report, error) {
+	cat := p.runtime.Catalog()
+	zoneOf := func(advertiser string) calendar.Zone {
+		if advertiser == "" || !caller.sees(cat, advertiser) {
+			advertiser = caller.Advertiser
+		}
+		return cat.Zone(cat.Advertisers[advertiser])
+	}
+	query, err := report.Parse(report.Request{By: request.By, Metrics: request.Metrics, Where: request.Where, From: request.From, To: request.To}, zoneOf)
+	if err != nil {
+		return nil, err
+	}
+	if caller.Role == catalog.RoleAdvertiser {
+		query.Restrict(caller.visible(cat))
+	}
+	r := &Report{Columns: query.Columns(), AsOf: instant(p.now().UnixMilli()), query: query}
+	if request.Stale {
+		r.view = p.warehouse.View()
+		r.AsOf = instant(r.view.AsOf())
+		return r, nil
+	}
+	r.view, err = p.view(ctx)
+	return r, err
+}
+
+// Run passes the cells of each row on a page to visit, which must not keep them.
+func (r *Report) Run(ctx context.Context, page report.Page, visit func(cells []string) error) error {
+	return r.query.Run(ctx, r.view, page, visit)
+}
+
+// Close lets go of the facts.
+func (r *Report) Close() { r.view.Close() }
+
+// ReportPage returns a page of a report.
+func (p *Platform) ReportPage(ctx context.Context, caller Caller, request client.ReportRequest, paging Paging) (*client.Report, error) {
+	last, err := after[[]string](paging)
+	if err != nil {
+		return nil, err
+	}
+	r, err := p.OpenReport(ctx, caller, request)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	page := newPager[map[string]any](paging)
+	err = r.Run(ctx, report.Page{After: last, Limit: paging.Limit + 1}, func(cells []string) error {
+		row := make(map[string]any, len(cells))
+		for i, column := range r.Columns {
+			row[column.Name] = column.Value(cells[i])
+		}
+		return page.add(row, slices.Clone(cells[:len(request.By)]))
+	})
+	result := &client.Report{
+		Items: page.Items, Next: page.Next, AsOf: r.AsOf,
+		Currency: p.runtime.Catalog().Settings.Currency, Timezone: r.query.Zone().String(),
+	}
+	for _, column := range r.Columns {
+		result.Columns = append(result.Columns, client.Column{Name: column.Name, Kind: string(column.Kind)})
+	}
+	return result, err
+}
+
+// Dictionary lists the dimensions and metrics.
+func Dictionary() *client.Dictionary {
+	var dictionary client.Dictionary
+	for _, d := range report.Dimensions {
+		dictionary.Dimensions = append(dictionary.Dimensions, client.Column{Name: d.Name, Kind: string(table.Text), Meaning: d.Meaning})
+	}
+	for _, m := range report.Metrics {
+		dictionary.Metrics = append(dictionary.Metrics, client.Column{Name: m.Name, Kind: string(m.Kind), Meaning: m.Meaning})
+	}
+	return &dictionary
+}

@@ -1,0 +1,127 @@
+package platform
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/money"
+	"github.com/permille/permille/internal/warehouse"
+)
+
+const (
+	maxDifferences = 100
+	everyPosting   = math.MaxInt64
+)
+
+// Verify checks the ledger's balances against the journal, and the journal against the facts.
+// Traffic may flow meanwhile: each comparison is made at one position of the log.
+func (p *Platform) Verify(ctx context.Context) (*client.Verification, error) {
+	cat := p.runtime.Catalog()
+	query := ledger.Query{Accounts: slices.Sorted(maps.Keys(cat.Advertisers)), Campaigns: slices.Sorted(maps.Keys(cat.Campaigns))}
+	standing, err := p.read(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	view, err := p.view(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer view.Close()
+
+	v := verifier{view: view, query: query, standing: standing}
+	if v.differences, err = view.Check(ctx); err == nil && v.differences == nil { // damaged files add up to nonsense
+		for _, check := range []func(context.Context) error{v.entriesBalance, v.balancesMatchJournal, v.spendMatchesJournal, v.factsMatchJournal} {
+			if err == nil {
+				err = check(ctx)
+			}
+		}
+	}
+	return &client.Verification{
+		OK: v.differences == nil, Accounts: len(query.Accounts), Campaigns: len(query.Campaigns),
+		Differences: append([]string{}, v.differences[:min(len(v.differences), maxDifferences)]...),
+	}, err
+}
+
+type verifier struct {
+	view        warehouse.View
+	query       ledger.Query
+	standing    ledger.Standing
+	differences []string
+}
+
+func (v *verifier) differ(format string, args ...any) {
+	if len(v.differences) < maxDifferences {
+		v.differences = append(v.differences, fmt.Sprintf(format, args...))
+	}
+}
+
+func (v *verifier) entriesBalance(ctx context.Context) error {
+	var entry int64
+	var sum money.Micros
+	return v.view.Each(ctx, `SELECT entry, sum(amount)::BIGINT AS total FROM journal GROUP BY entry HAVING total <> 0 ORDER BY entry`,
+		nil, []any{&entry, &sum}, func() error { v.differ("the journal's entry %d is out of balance by %s", entry, sum); return nil })
+}
+
+// journalBalances adds up each account's postings before a Seq.
+func journalBalances(ctx context.Context, view warehouse.View, before int64) (map[string]ledger.Balance, error) {
+	balances := map[string]ledger.Balance{}
+	var id string
+	var b ledger.Balance
+	return balances, view.Each(ctx, `
+		SELECT advertiser,
+			sum(if(account IN ('cash', 'earmarked_cash'), amount, 0))::BIGINT,
+			sum(if(account IN ('bonus', 'earmarked_bonus'), amount, 0))::BIGINT,
+			sum(if(account IN ('earmarked_cash', 'earmarked_bonus'), amount, 0))::BIGINT
+		FROM journal WHERE seq < ? GROUP BY advertiser`,
+		[]any{before}, []any{&id, &b.Cash, &b.Bonus, &b.Earmarked}, func() error { balances[id] = b; return nil })
+}
+
+func (v *verifier) balancesMatchJournal(ctx context.Context) error {
+	journal, err := journalBalances(ctx, v.view, v.standing.Before)
+	for _, id := range v.query.Accounts {
+		held, posted := v.standing.Accounts[id], journal[id]
+		if held.Cash != posted.Cash || held.Bonus != posted.Bonus || held.Earmarked != posted.Earmarked {
+			v.differ("%s holds %s cash and %s bonus (%s earmarked), but its journal adds up to %s and %s (%s)", id, decimal(held.Cash),
+				decimal(held.Bonus), decimal(held.Earmarked), decimal(posted.Cash), decimal(posted.Bonus), decimal(posted.Earmarked))
+		} else if min(held.Cash, held.Bonus, held.Earmarked) < 0 {
+			v.differ("%s is overdrawn: it holds %s cash and %s bonus", id, decimal(held.Cash), decimal(held.Bonus))
+		}
+	}
+	return err
+}
+
+func (v *verifier) spendMatchesJournal(ctx context.Context) error {
+	revenue := map[string]int64{}
+	var campaign string
+	var amount int64
+	err := v.view.Each(ctx, `SELECT campaign, sum(amount)::BIGINT FROM journal WHERE account = 'revenue' AND seq < ? GROUP BY campaign`,
+		[]any{v.standing.Before}, []any{&campaign, &amount}, func() error { revenue[campaign] = amount; return nil })
+	for _, id := range v.query.Campaigns {
+		if spent := v.standing.Campaigns[id].Spent; spent != revenue[id] {
+			v.differ("the budgets of %s count %s as spent, but the journal has %s", id, decimal(spent), decimal(revenue[id]))
+		}
+	}
+	return err
+}
+
+func (v *verifier) factsMatchJournal(ctx context.Context) error {
+	var campaign string
+	var cash, bonus, refunds money.Micros
+	return v.view.Each(ctx, `
+		SELECT campaign, sum(cash)::BIGINT AS cash_gap, sum(bonus)::BIGINT AS bonus_gap, sum(refund)::BIGINT AS refund_gap FROM (
+			SELECT campaign, cash, bonus, refund FROM facts
+			UNION ALL
+			SELECT campaign, if(account IN ('cash', 'earmarked_cash'), amount, 0), if(account IN ('bonus', 'earmarked_bonus'), amount, 0),
+				if(account = 'revenue' AND kind = 'refund', amount, 0)
+			FROM journal WHERE kind IN ('charge', 'refund'))
+		GROUP BY campaign HAVING cash_gap <> 0 OR bonus_gap <> 0 OR refund_gap <> 0 ORDER BY campaign`,
+		nil, []any{&campaign, &cash, &bonus, &refunds}, func() error {
+			v.differ("the facts of %s differ from the journal by %s in cash, %s in bonus and %s in refunds", campaign, cash, bonus, refunds)
+			return nil
+		})
+}

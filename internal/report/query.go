@@ -1,0 +1,151 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/table"
+)
+
+// Request is a report as its user spells it.
+type Request struct {
+	By, Metrics []string
+	Where       []string // "dimension=value". A fact must match one of the values given for each dimension
+	From, To    string   // days, both included
+}
+
+// Query is a request that has been checked against the dictionary.
+type Query struct {
+	by       []Dimension
+	metrics  []Metric
+	filters  []filter
+	from, to *calendar.Day
+	zone     calendar.Zone
+}
+
+type filter struct {
+	dimension Dimension
+	values    []string
+}
+
+// Parse checks a request. zoneOf gives an advertiser's time zone, and the platform's for "".
+func Parse(request Request, zoneOf func(advertiser string) calendar.Zone) (*Query, error) {
+	q := &Query{zone: zoneOf("")}
+	var err error
+	if q.by, err = lookUp("dimension", request.By, Dimensions, dimensionName); err != nil {
+		return nil, err
+	}
+	if len(request.Metrics) == 0 {
+		request.Metrics = DefaultMetrics
+	}
+	if q.metrics, err = lookUp("metric", request.Metrics, Metrics, func(m Metric) string { return m.Name }); err != nil {
+		return nil, err
+	}
+	for _, condition := range request.Where {
+		if err := q.addCondition(condition); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range q.filters {
+		if f.dimension.Name == "advertiser" && len(f.values) == 1 {
+			q.zone = zoneOf(f.values[0])
+		}
+	}
+	if q.from, err = parseDay("from", request.From); err != nil {
+		return nil, err
+	}
+	if q.to, err = parseDay("to", request.To); err != nil {
+		return nil, err
+	}
+	if q.from != nil && q.to != nil && *q.from > *q.to {
+		return nil, invalid("from (%s) is after to (%s)", q.from, q.to)
+	}
+	return q, nil
+}
+
+func invalid(format string, args ...any) error {
+	return fault.New(fault.InvalidRequest, format, args...)
+}
+
+func dimensionName(d Dimension) string { return d.Name }
+
+func lookUp[T any](kind string, wanted []string, all []T, nameOf func(T) string) (found []T, err error) {
+	var names, seen []string
+	for _, entry := range all {
+		names = append(names, nameOf(entry))
+	}
+	for _, name := range wanted {
+		name = strings.ToLower(strings.TrimSpace(name))
+		at := slices.Index(names, name)
+		if at < 0 {
+			return nil, invalid("%s (the %ss are %s)", fault.Unknown(kind, name, names), kind, strings.Join(names, ", "))
+		} else if slices.Contains(seen, name) {
+			return nil, invalid("the %s %s is named twice", kind, name)
+		}
+		found, seen = append(found, all[at]), append(seen, name)
+	}
+	return found, nil
+}
+
+func parseDay(name, text string) (*calendar.Day, error) {
+	if text == "" {
+		return nil, nil
+	}
+	day, err := calendar.ParseDay(text)
+	if err != nil {
+		return nil, invalid("%s: %v", name, err)
+	}
+	return &day, nil
+}
+
+func (q *Query) addCondition(condition string) error {
+	name, value, ok := strings.Cut(strings.ToValidUTF8(condition, "\uFFFD"), "=")
+	if !ok {
+		return invalid("the condition %s is not of the form dimension=value", fault.Quote(condition))
+	}
+	found, err := lookUp("dimension", []string{name}, Dimensions, dimensionName)
+	if err != nil {
+		return err
+	}
+	dimension := found[0]
+	if dimension.values != nil && !slices.Contains(dimension.values, value) {
+		return invalid("%s", fault.Unknown(dimension.Name, value, dimension.values))
+	}
+	if dimension.millis != 0 {
+		if _, err := q.parseSpan(dimension, value); err != nil {
+			return err
+		}
+	}
+	at := slices.IndexFunc(q.filters, func(f filter) bool { return f.dimension.Name == dimension.Name })
+	if at < 0 {
+		at, q.filters = len(q.filters), append(q.filters, filter{dimension: dimension})
+	}
+	if !slices.Contains(q.filters[at].values, value) {
+		q.filters[at].values = append(q.filters[at].values, value)
+	}
+	return nil
+}
+
+// Restrict limits the report to the facts of some advertisers, whatever else it asks for.
+func (q *Query) Restrict(advertisers []string) {
+	q.filters = append(q.filters, filter{Dimensions[0], advertisers})
+}
+
+// Zone is the time zone of the report's days and hours.
+func (q *Query) Zone() calendar.Zone { return q.zone }
+
+// Columns are the dimensions and then the metrics.
+func (q *Query) Columns() (columns []table.Column) {
+	for _, dimension := range q.by {
+		columns = append(columns, table.Column{Name: dimension.Name, Kind: table.Text})
+	}
+	for _, metric := range q.metrics {
+		columns = append(columns, table.Column{Name: metric.Name, Kind: metric.Kind})
+	}
+	return columns
+}
+
+func quoted(name string) string { return fmt.Sprintf("%q", name) }

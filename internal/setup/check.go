@@ -1,0 +1,156 @@
+package setup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/money"
+	"github.com/permille/permille/internal/source"
+)
+
+const (
+	maxIDBytes   = 200
+	maxTreeDepth = 8
+)
+
+func checkID(id string) error {
+	switch {
+	case id == "":
+		return errors.New("is missing")
+	case len(id) > maxIDBytes:
+		return fmt.Errorf("is longer than %d bytes", maxIDBytes)
+	case id != strings.TrimSpace(id) || strings.ContainsFunc(id, unicode.IsControl) || id == "." || id == "..":
+		return fmt.Errorf("%s cannot be . or .., hold a control character, or start or end with a space", fault.Quote(id))
+	}
+	return nil
+}
+
+var currencyCode = regexp.MustCompile(`^[A-Z]{3}$`)
+
+func (p *planner) checkSettings(settings *catalog.Settings) {
+	if !currencyCode.MatchString(settings.Currency) {
+		p.problem(p.lines[[2]string{"setting", "currency"}], "currency: %s is not a code of three letters, such as USD", fault.Quote(settings.Currency))
+	}
+	rules, line := settings.Rules, p.lines[[2]string{"setting", "rules"}]
+	const second, day = calendar.Span(calendar.SecondMillis), calendar.Span(calendar.DayMillis)
+	within(p, line, "rules.future_tolerance", rules.FutureTolerance, 0, day)
+	within(p, line, "rules.dedup_window", rules.DedupWindow, second, 7*day)
+	within(p, line, "rules.dedup_memory", rules.DedupMemory, max(day, rules.DedupWindow), 3650*day)
+	within(p, line, "rules.double_click_window", rules.DoubleClickWindow, 0, day)
+	within(p, line, "rules.click_flood_window", rules.ClickFloodWindow, second, day)
+	// At most a click a second, which bounds what is remembered of one visitor and ad.
+	within(p, line, "rules.click_flood_clicks", rules.ClickFloodClicks, 1, max(int(rules.ClickFloodWindow/second), 1))
+	within(p, line, "rules.impressions_per_day", rules.ImpressionsPerDay, 1, 1<<31-1)
+}
+
+func within[T cmp.Ordered](p *planner, line int, key string, value, least, most T) {
+	if value < least || value > most {
+		p.problem(line, "%s is %v; it must be from %v to %v", key, value, least, most)
+	}
+}
+
+func (p *planner) checkAdvertiser(line int, advertiser *catalog.Advertiser) {
+	if advertiser.SpendsParentFunds && advertiser.Parent == "" {
+		p.problem(line, "%s has spends_parent_funds but no parent", advertiser.ID)
+	}
+	if advertiser.SpendsParentFunds && advertiser.OpeningBalance != (catalog.Funds{}) {
+		p.problem(line, "%s spends its parent's funds, so it can have no opening_balance", advertiser.ID)
+	}
+	for _, window := range []*calendar.Span{advertiser.Attribution.ClickWindow, advertiser.Attribution.ViewWindow} {
+		if window != nil {
+			within(p, line, "an attribution window", *window, 0, calendar.Span(90*calendar.DayMillis))
+		}
+	}
+}
+
+func (p *planner) checkCampaign(line int, campaign *catalog.Campaign) {
+	if campaign.Pricing == 0 {
+		p.problem(line, "the campaign %s needs a pricing", campaign.ID)
+	}
+	if campaign.HighestBid > money.Max {
+		p.problem(line, "a bid of %s, with its premium, is over the limit of %s", campaign.ID, money.Max)
+	}
+	if limit := campaign.FrequencyCap; limit != (catalog.FrequencyCap{}) && (limit.Impressions < 1 || limit.Per < 1) {
+		p.problem(line, "the frequency_cap of %s needs impressions and per, both more than 0", campaign.ID)
+	}
+	for _, group := range campaign.Groups {
+		if err := checkID(group.ID); err != nil {
+			p.problem(line, "the id of a group of %s %v", campaign.ID, err)
+		}
+	}
+	seen := map[[2]string]bool{}
+	for ad := range campaign.AllAds() {
+		name := [2]string{ad.Item, ad.Creative}
+		if name == [2]string{} {
+			p.problem(line, "an ad of %s needs an item or a creative", campaign.ID)
+		} else if seen[name] {
+			p.problem(line, "%s has the ad %s in two groups", campaign.ID, fault.Quote(ad.Item+ad.Creative))
+		}
+		seen[name] = true
+		for _, keyword := range ad.Keywords {
+			if keyword.Text == "" || !slices.Contains([]string{"", "exact", "phrase", "broad"}, keyword.Match) {
+				p.problem(line, "a keyword of %s needs a text, and a match of exact, phrase or broad", campaign.ID)
+			}
+		}
+	}
+}
+
+func (p *planner) checkSource(line int, layout *catalog.Source) {
+	if err := source.Check(layout); err != nil {
+		p.problem(line, "the source %s: %v", layout.ID, err)
+	}
+}
+
+// checkWhole checks what depends on other objects, and notes what money may have locked.
+func (p *planner) checkWhole(next *catalog.Catalog) {
+	ids := slices.Sorted(maps.Keys(next.Advertisers))
+	lineOf := func(id string) int { return p.lines[[2]string{"advertiser", id}] }
+	for _, id := range ids {
+		depth := 0
+		for range next.Lineage(id) {
+			if depth++; depth > maxTreeDepth {
+				p.problem(lineOf(id), "the parents of %s go round in a circle, or are more than %d deep", id, maxTreeDepth)
+				break
+			}
+		}
+		if parent := next.Advertisers[id].Parent; parent != "" && next.Advertisers[parent] == nil && len(p.problems) < maxProblems {
+			p.problem(lineOf(id), "%s", fault.Unknown("parent", parent, ids))
+		}
+	}
+	if p.problems != nil {
+		return
+	}
+
+	if p.old.Settings.Currency != next.Settings.Currency {
+		refusal := p.locked(p.lines[[2]string{"setting", "currency"}], "the currency")
+		p.Locks = append(p.Locks, Lock{Accounts: slices.Sorted(maps.Keys(p.old.Advertisers)), Refusal: refusal})
+	}
+	openings := map[string]money.Micros{}
+	for _, id := range ids {
+		old, now, root := p.old.Advertisers[id], next.Advertisers[id], next.Root(id)
+		if openings[root] += now.OpeningBalance.Cash + now.OpeningBalance.Bonus; openings[root] > money.Max {
+			p.problem(lineOf(id), "the opening balances in the tree of %s are over the limit of %s", root, money.Max)
+			return
+		}
+		lock := func(refusal string) { p.Locks = append(p.Locks, Lock{Accounts: []string{id}, Refusal: refusal}) }
+		switch {
+		case old == nil:
+		case old.Parent != now.Parent || old.SpendsParentFunds != now.SpendsParentFunds:
+			lock(p.locked(lineOf(id), "the parent of "+id+", and whose funds it spends,"))
+		case p.old.Zone(old) != next.Zone(now) && old.Timezone != now.Timezone:
+			lock(p.locked(lineOf(id), "the timezone of "+id))
+		case p.old.Zone(old) != next.Zone(now):
+			lock(p.locked(p.lines[[2]string{"setting", "timezone"}], "the timezone of "+id) +
+				fmt.Sprintf("; to change only the platform's, give that advertiser `timezone: %s`", p.old.Zone(old)))
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package source
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/fault"
+)
+
+// The compressions, spelled as in Content-Encoding.
+const (
+	Gzip = "gzip"
+	Zstd = "zstd"
+)
+
+// A file may be of any size, but may not decompress to more than the allowance plus maxRatio times its
+// own size so far. Real logs shrink to between a fifth and a fiftieth.
+const (
+	allowanceBytes = 64 << 20
+	maxRatio       = 500
+	maxZstdWindow  = 128 << 20
+)
+
+var (
+	compressions = map[string]string{".gz": Gzip, ".gzip": Gzip, ".zst": Zstd, ".zstd": Zstd}
+	formats      = map[string]string{".jsonl": JSONLines, ".ndjson": JSONLines, ".json": JSONLines, ".csv": CSV, ".tsv": TSV, ".tab": TSV}
+)
+
+// ReadFile reads events from a file. Its name gives its compression and, unless the layout does, its format.
+func ReadFile(name string, file io.Reader, layout *catalog.Source, zone calendar.Zone) (*Reader, error) {
+	name = strings.ToLower(name)
+	compression := compressions[path.Ext(name)]
+	if compression != "" {
+		name = strings.TrimSuffix(name, path.Ext(name))
+	}
+	plain, err := Decompress(bufio.NewReaderSize(file, 128<<10), compression)
+	if err != nil {
+		return nil, err
+	}
+	text := transform.NewReader(plain, unicode.BOMOverride(transform.Nop))
+	return newReader(&lines{from: text}, layout, formats[path.Ext(name)], zone)
+}
+
+// Decompress returns the plain form of a stream. It fails with fault.TooLarge if that grows out of proportion.
+func Decompress(compressed io.Reader, compression string) (io.Reader, error) {
+	guard := &ratioGuard{compressed: counter{Reader: compressed}}
+	var err error
+	switch compression {
+	case "":
+		return compressed, nil
+	case Gzip:
+		guard.plain.Reader, err = gzip.NewReader(&guard.compressed)
+	case Zstd: // with a concurrency of 1 the decoder starts no goroutine, and needs no Close
+		guard.plain.Reader, err = zstd.NewReader(&guard.compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	default:
+		return nil, fmt.Errorf("the compression %s is not %s or %s", fault.Quote(compression), Gzip, Zstd)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is not a %s file: %w", compression, err)
+	}
+	return guard, nil
+}
+
+type counter struct {
+	io.Reader
+	bytes int64
+}
+
+func (c *counter) Read(buf []byte) (int, error) {
+	n, err := c.Reader.Read(buf)
+	c.bytes += int64(n)
+	return n, err
+}
+
+type ratioGuard struct{ compressed, plain counter }
+
+func (g *ratioGuard) Read(buf []byte) (int, error) {
+	if g.plain.bytes > allowanceBytes+maxRatio*g.compressed.bytes {
+		return 0, fault.New(fault.TooLarge, "it decompresses to over %d times its size; if that is right, decompress it first", maxRatio)
+	}
+	return g.plain.Read(buf)
+}

@@ -1,0 +1,182 @@
+package source
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// jsonLines reads one flat object a line. It finds the members itself, without copying them, and leaves
+// escapes, nested values and the wording of errors to encoding/json.
+type jsonLines struct {
+	mapping *mapping
+	names   []jsonName // of the previous line's members: the next line nearly always repeats them
+}
+
+type jsonName struct {
+	quoted string
+	feeds  []input
+}
+
+const maxRememberedNames = 256
+
+func startsObject(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "{") }
+
+func (j *jsonLines) read(line string, b *builder) (string, bool, error) {
+	err := j.readObject(line, b)
+	if err == nil {
+		return line, false, nil
+	}
+	// A cut line usually ends in a cut value, and that is not its real fault.
+	var value json.RawMessage
+	if syntax := json.Unmarshal([]byte(line), &value); syntax != nil {
+		err = fmt.Errorf("the line is not valid JSON: %w", syntax)
+	} else if !startsObject(line) {
+		err = errors.New("the line is not a JSON object; put one event on each line, with no list around them")
+	}
+	return line, false, err
+}
+
+var errJSON = errors.New("the line is not valid JSON")
+
+func (j *jsonLines) readObject(line string, b *builder) error {
+	escapes := strings.IndexByte(line, '\\') >= 0
+	rest, ok := cutMark(line, '{')
+	if !ok {
+		return errJSON
+	}
+	for member, closed := 0, strings.HasPrefix(rest, "}"); !closed; member++ {
+		name := j.name(member, rest, escapes)
+		if name == nil {
+			return errJSON
+		}
+		if rest, ok = cutMark(rest[len(name.quoted):], ':'); !ok {
+			return errJSON
+		}
+		value := rest[:valueLength(rest, escapes)]
+		if err := j.readMember(name, value, escapes, b); err != nil {
+			return err
+		}
+		if rest, ok = cutMark(rest[len(value):], ','); !ok {
+			closed = true
+		}
+	}
+	if rest, ok = cutMark(rest, '}'); !ok || rest != "" {
+		return errJSON
+	}
+	return nil
+}
+
+// name returns the name that text starts with, or nil.
+func (j *jsonLines) name(member int, text string, escapes bool) *jsonName {
+	if member < len(j.names) && strings.HasPrefix(text, j.names[member].quoted) {
+		return &j.names[member]
+	}
+	quoted := text[:stringLength(text, escapes)]
+	for i := range j.names {
+		if j.names[i].quoted == quoted {
+			return &j.names[i]
+		}
+	}
+	var plain string
+	if json.Unmarshal([]byte(quoted), &plain) != nil {
+		return nil
+	}
+	if len(j.names) == maxRememberedNames {
+		j.names = j.names[:maxRememberedNames-1]
+	}
+	j.names = append(j.names, jsonName{strings.Clone(quoted), j.mapping.columns[fold(plain)]})
+	return &j.names[len(j.names)-1]
+}
+
+func (j *jsonLines) readMember(name *jsonName, value string, escapes bool, b *builder) error {
+	isString := value != "" && value[0] == '"'
+	plainString := isString && (!escapes || strings.IndexByte(value, '\\') < 0)
+	switch {
+	case name.feeds != nil && plainString:
+		return b.set(name.feeds, value[1:len(value)-1])
+	case name.feeds != nil && isString:
+		var text string
+		if err := json.Unmarshal([]byte(value), &text); err != nil {
+			return err
+		}
+		return b.set(name.feeds, text)
+	case plainString:
+		b.keepText(name.quoted, value[1:len(value)-1])
+	case !json.Valid([]byte(value)):
+		return errJSON
+	case name.feeds == nil:
+		b.keep(name.quoted, value)
+	case value[0] == '{' || value[0] == '[':
+		return fmt.Errorf("%s must be a string or a number", name.quoted)
+	case value != "null":
+		return b.set(name.feeds, value)
+	}
+	return nil
+}
+
+func skipSpace(text string) string {
+	for text != "" && text[0] <= ' ' && (text[0] == ' ' || text[0] == '\t' || text[0] == '\r' || text[0] == '\n') {
+		text = text[1:]
+	}
+	return text
+}
+
+// cutMark removes a mark, and the space around it, from the start of text.
+func cutMark(text string, mark byte) (string, bool) {
+	if text = skipSpace(text); text == "" || text[0] != mark {
+		return text, false
+	}
+	return skipSpace(text[1:]), true
+}
+
+// stringLength returns the length, with its quotes, of the string that text starts with, or 0.
+func stringLength(text string, escapes bool) int {
+	if text == "" || text[0] != '"' {
+		return 0
+	}
+	if !escapes {
+		if end := strings.IndexByte(text[1:], '"'); end >= 0 {
+			return end + 2
+		}
+		return 0
+	}
+	for i := 1; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return i + 1
+		}
+	}
+	return 0
+}
+
+// valueLength returns how far the value that text starts with reaches. Only a string is checked.
+func valueLength(text string, escapes bool) int {
+	if strings.HasPrefix(text, `"`) {
+		return stringLength(text, escapes)
+	}
+	for depth, i := 0, 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			length := stringLength(text[i:], escapes)
+			if length == 0 {
+				return 0
+			}
+			i += length - 1
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth < 0 {
+				return i
+			}
+		case ',', ' ', '\t', '\r', '\n':
+			if depth == 0 {
+				return i
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,172 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/money"
+)
+
+// input is a field that a sender can give: an event.Field, or one of those below that need parsing.
+type input uint8
+
+const (
+	typeInput = input(event.FieldCount) + iota
+	timeInput
+	priceInput
+	valueInput
+	quantityInput
+	inputCount
+)
+
+var (
+	inputNames = func() (names [inputCount]string) {
+		for field := event.ID; field < event.Extra; field++ {
+			names[field] = field.String()
+		}
+		names[event.Seller] = "advertiser"
+		copy(names[typeInput:], []string{"type", "time", "price", "value", "quantity"})
+		return names
+	}()
+	requiredInputs = []input{input(event.ID), typeInput, timeInput}
+)
+
+func parseInput(name string) (input, error) {
+	if at := slices.Index(inputNames[:], fold(name)); at > 0 {
+		return input(at), nil
+	}
+	known := slices.DeleteFunc(slices.Clone(inputNames[:]), func(name string) bool { return name == "" })
+	return 0, errors.New(fault.Unknown("field", name, known))
+}
+
+var separatorsInNames = strings.NewReplacer(" ", "_", "-", "_", "\u00A0", "_")
+
+// fold makes "User Agent" the same name as user_agent.
+func fold(name string) string {
+	return separatorsInNames.Replace(strings.ToLower(strings.TrimSpace(name)))
+}
+
+// mapping says which inputs each of a log's columns feeds, and how their values are spelled.
+type mapping struct {
+	columns   map[string][]input // by folded name
+	columnFor [inputCount]string
+	constants []constant
+
+	timeFormat   string
+	zone         calendar.Zone
+	priceScale   money.Decimal
+	decimalComma *bool
+}
+
+type constant struct {
+	input input
+	value string
+}
+
+func newMapping(layout *catalog.Source, zone calendar.Zone) (*mapping, error) {
+	m := &mapping{columns: map[string][]input{}, zone: zone, priceScale: money.One, decimalComma: layout.DecimalComma}
+	m.timeFormat = strings.NewReplacer("%%", "%%", "%L", "%f").Replace(layout.TimeFormat)
+	if layout.Timezone != (calendar.Zone{}) {
+		m.zone = layout.Timezone
+	}
+	if layout.PriceScale != nil {
+		m.priceScale = *layout.PriceScale
+	}
+	var given [inputCount]bool
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(layout.Fields)), slices.Sorted(maps.Keys(layout.Constants))) {
+		in, err := parseInput(name)
+		if err != nil {
+			return nil, err
+		} else if given[in] {
+			return nil, fmt.Errorf("the field %s is given twice", name)
+		}
+		given[in] = true
+		if column, mapped := layout.Fields[name]; mapped {
+			m.feed(fold(column), in)
+		} else {
+			m.constants = append(m.constants, constant{in, layout.Constants[name]})
+		}
+	}
+	for in, name := range inputNames { // any other column with the name of a field is that field
+		if !given[in] && m.columns[name] == nil {
+			m.feed(name, input(in))
+		}
+	}
+	return m, nil
+}
+
+func (m *mapping) feed(column string, in input) {
+	if column != "" {
+		m.columns[column], m.columnFor[in] = append(m.columns[column], in), column
+	}
+}
+
+// missing returns the columns that a table with these names lacks: those of the required fields.
+func (m *mapping) missing(names []string) (lacking []string) {
+	for _, in := range requiredInputs {
+		isConstant := slices.ContainsFunc(m.constants, func(c constant) bool { return c.input == in })
+		if !isConstant && !slices.ContainsFunc(names, func(name string) bool { return name != "" && fold(name) == m.columnFor[in] }) {
+			lacking = append(lacking, inputNames[in])
+			if m.columnFor[in] != "" {
+				lacking[len(lacking)-1] = m.columnFor[in]
+			}
+		}
+	}
+	return lacking
+}
+
+// Check reports what is wrong with a source's layout.
+func Check(layout *catalog.Source) error {
+	m, err := newMapping(layout, calendar.UTC)
+	switch {
+	case err != nil:
+		return err
+	case !slices.Contains([]string{"", JSONLines, CSV, TSV}, layout.Format):
+		return fmt.Errorf("the format %s is not %s, %s or %s", fault.Quote(layout.Format), JSONLines, CSV, TSV)
+	case m.priceScale.IsZero():
+		return errors.New("price_scale must be more than 0")
+	case layout.Columns != nil && layout.Format == JSONLines:
+		return errors.New("columns are for csv and tsv; JSON Lines name their own")
+	case layout.Columns != nil:
+		if _, err := m.bind(layout.Columns); err != nil {
+			return err
+		}
+	}
+	if err := checkTimeFormat(m.timeFormat); err != nil {
+		return err
+	}
+	b := builder{mapping: m, event: &event.Event{}}
+	for _, c := range m.constants {
+		if err := b.parse(c.input, c.value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bind returns the inputs that each column of a table feeds.
+func (m *mapping) bind(names []string) ([][]input, error) {
+	if lacking := m.missing(names); lacking != nil {
+		return nil, fmt.Errorf("the columns lack %s", strings.Join(lacking, ", "))
+	}
+	feeds, seen := make([][]input, len(names)), map[string]bool{}
+	for i, name := range names {
+		if feeds[i] = m.columns[fold(name)]; feeds[i] != nil && seen[fold(name)] {
+			return nil, fmt.Errorf("the column %s appears twice", fault.Quote(name))
+		}
+		seen[fold(name)] = true
+	}
+	for in, column := range m.columnFor { // a misspelt price column would otherwise bill every event its bid
+		if column != "" && column != inputNames[in] && !seen[column] {
+			return nil, fmt.Errorf("for the field %s: %s", inputNames[in], fault.Unknown("column", column, names))
+		}
+	}
+	return feeds, nil
+}

@@ -1,0 +1,210 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/fault"
+)
+
+const (
+	headerSearchLines = 50  // titles and notes may come before the header
+	maxRecordLines    = 100 // a quoted cell may hold line breaks
+)
+
+// table reads CSV and TSV. Unlike encoding/csv, it does not let one stray quote swallow the lines after it.
+type table struct {
+	lines     *lines
+	separator byte
+	names     []string
+	keys      []string // the names as JSON
+	feeds     [][]input
+	cells     []string
+}
+
+func newTable(text *lines, m *mapping, columns []string, tabs bool) (format, error) {
+	t := &table{lines: text, names: columns}
+	separators := []byte(",;\t|")
+	if tabs {
+		separators = []byte("\t,;|")
+	}
+	if _, ok := text.peek(0); !ok {
+		return t, nil // the first read says why
+	}
+	where := ""
+	if columns != nil {
+		t.findSeparator(separators)
+	} else if number, err := t.findHeader(m, separators); err != nil {
+		return nil, err
+	} else if number == 0 {
+		return t, nil
+	} else {
+		where = fmt.Sprintf("line %d: ", number)
+	}
+	var err error
+	if t.feeds, err = m.bind(t.names); err != nil {
+		return nil, fmt.Errorf("%s%w", where, err)
+	}
+	for i, name := range t.names {
+		if name == "" {
+			name = fmt.Sprintf("column_%d", i+1)
+		}
+		t.keys = append(t.keys, string(appendJSONString(nil, escapeInvalid(name))))
+	}
+	return t, nil
+}
+
+// findSeparator picks the separator that gives one of the first lines the named number of columns.
+func (t *table) findSeparator(separators []byte) {
+	for _, t.separator = range separators {
+		if t.lines.anyAhead(headerSearchLines, func(line string) bool { t.split(line, true); return len(t.cells) == len(t.names) }) {
+			return
+		}
+	}
+	t.separator = separators[0]
+}
+
+// findHeader skips to after the first line that names the required columns, and returns its number,
+// or 0 if the text is blank.
+func (t *table) findHeader(m *mapping, separators []byte) (int64, error) {
+	var nearest line
+	var lacking []string
+	for i := 0; i < headerSearchLines; i++ {
+		l, ok := t.lines.peek(0)
+		if !ok {
+			break
+		}
+		if t.lines.skip(1); strings.TrimSpace(l.text) == "" {
+			i--
+			continue
+		}
+		for _, t.separator = range separators {
+			t.split(l.text, true)
+			if missing := m.missing(t.cells); missing == nil {
+				t.names = slices.Clone(withoutBlankEnd(t.cells, 0))
+				return l.number, nil
+			} else if lacking == nil || len(missing) < len(lacking) {
+				nearest, lacking = l, missing
+			}
+		}
+	}
+	switch {
+	case t.lines.err != nil && !errors.Is(t.lines.err, io.EOF):
+		return 0, t.lines.err
+	case lacking == nil:
+		return 0, nil
+	case !utf8.ValidString(nearest.text) || strings.Contains(nearest.text, "\x00"):
+		return 0, errors.New("it is not UTF-8 text; end a compressed file's name with .gz or .zst, and save a spreadsheet as CSV UTF-8")
+	}
+	return 0, fmt.Errorf("line %d: the header %s has no column for %s; for a layout of its own, name a source",
+		nearest.number, fault.Quote(nearest.text), strings.Join(lacking, ", "))
+}
+
+func withoutBlankEnd(cells []string, keep int) []string {
+	for len(cells) > keep && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
+}
+
+// split puts a record's trimmed cells in t.cells. It reports false if the record ends inside quotes;
+// if lenient, it takes such a quote as plain text instead.
+func (t *table) split(record string, lenient bool) bool {
+	t.cells = t.cells[:0]
+	for {
+		cell, rest, quoted := "", record, false
+		if start := strings.TrimLeft(record, " "); strings.HasPrefix(start, `"`) {
+			var closed bool
+			if cell, rest, closed = cutQuoted(start); !closed && !lenient {
+				return false
+			}
+			rest = strings.TrimLeft(rest, " ")
+			quoted = closed && (rest == "" || rest[0] == t.separator)
+		}
+		if !quoted {
+			end := strings.IndexByte(record, t.separator)
+			if end < 0 {
+				end = len(record)
+			}
+			cell, rest = record[:end], record[end:]
+		}
+		if t.cells = append(t.cells, strings.TrimSpace(cell)); rest == "" {
+			return true
+		}
+		record = rest[1:]
+	}
+}
+
+// cutQuoted splits text after the quoted cell that it starts with.
+func cutQuoted(text string) (cell, rest string, closed bool) {
+	for at := 1; ; at += 2 {
+		quote := strings.IndexByte(text[at:], '"')
+		if quote < 0 {
+			return "", "", false
+		}
+		if at += quote; !strings.HasPrefix(text[at:], `""`) {
+			return strings.ReplaceAll(text[1:at], `""`, `"`), text[at+1:], true
+		}
+	}
+}
+
+// join adds the next lines to a record that ends inside quotes, if that makes a whole row.
+func (t *table) join(record string) (string, bool) {
+	parts, size := []string{record}, len(record)
+	for n := range maxRecordLines {
+		l, ok := t.lines.peek(n)
+		if size += len(l.text) + 1; !ok || size > MaxLineBytes {
+			break
+		}
+		if parts = append(parts, l.text); !strings.Contains(l.text, `"`) {
+			continue
+		}
+		if joined := strings.Join(parts, "\n"); t.split(joined, false) {
+			// A later line's opening quote can pass for the closing one. Then the quotes do not pair up.
+			if strings.Count(joined, `"`)%2 != 0 || len(withoutBlankEnd(t.cells, len(t.names))) != len(t.names) {
+				break
+			}
+			t.lines.skip(n + 1)
+			return joined, true
+		}
+	}
+	return record, false
+}
+
+// mangled matches a long number as a spreadsheet saves it, having lost its last digits.
+var mangled = regexp.MustCompile(`^\d[.,]\d+E\+\d\d$`)
+
+var identifiers = event.SetOf(event.ID, event.User, event.Device, event.Campaign, event.Item, event.RequestID, event.Ref, event.To)
+
+func (t *table) read(record string, b *builder) (string, bool, error) {
+	if !t.split(record, false) {
+		var whole bool
+		if record, whole = t.join(record); !whole && t.separator != '\t' {
+			return record, false, errors.New("a quote is never closed")
+		}
+		t.split(record, true)
+	}
+	cells := withoutBlankEnd(t.cells, len(t.names))
+	if len(withoutBlankEnd(cells, 0)) == 0 || slices.EqualFunc(cells, t.names, strings.EqualFold) {
+		return record, true, nil // an empty row, or the header again
+	}
+	if len(cells) != len(t.names) {
+		return record, false, fmt.Errorf("the line has %d columns, not %d", len(cells), len(t.names))
+	}
+	for i, cell := range cells {
+		if feeds := t.feeds[i]; feeds == nil && cell != "" {
+			b.keepText(t.keys[i], cell)
+		} else if err := b.set(feeds, cell); err != nil {
+			return record, false, err
+		} else if n := len(cell); n > 4 && cell[n-3] == '+' && identifiers&(1<<feeds[0]) != 0 && mangled.MatchString(cell) {
+			return record, false, fmt.Errorf("%s %q has lost digits in a spreadsheet; save that column as text", inputNames[feeds[0]], cell)
+		}
+	}
+	return record, false, nil
+}

@@ -1,0 +1,151 @@
+package statedb
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/permille/permille/internal/state"
+)
+
+// cache holds the latest writes, in the order they were made, in chunks that the collector need not scan.
+//
+// An entry is the address of the entry before it in its hash chain (8 bytes), the length of its value (4),
+// its key and its value. Addresses only grow, so a chain ends where it points into a dropped chunk,
+// and dropping one costs nothing. Entries before the frozen address belong to a checkpoint and keep
+// their keys and values; later ones are updated in place.
+type cache struct {
+	buckets    []bucket
+	chunks     [][]byte
+	oldest     uint64 // the address of chunks[0]
+	frozen     uint64
+	saved      atomic.Uint64 // entries before this address are on disk
+	limitBytes int64
+}
+
+// bucket puts a chain's head and its part of the Bloom filter in one cache line.
+type bucket struct {
+	head   uint64
+	filter atomic.Uint64
+}
+
+const (
+	chunkShift  = 21
+	chunkBytes  = 1 << chunkShift
+	keyOffset   = 12
+	valueOffset = keyOffset + state.KeyBytes
+)
+
+type entry []byte
+
+func (e entry) previous() uint64 { return binary.LittleEndian.Uint64(e) }
+func (e entry) key() *state.Key  { return (*state.Key)(e[keyOffset:]) }
+func (e entry) size() int        { return valueOffset + int(binary.LittleEndian.Uint32(e[8:])) }
+func (e entry) value() []byte    { return e[valueOffset:e.size():e.size()] }
+
+// superseded entries have no table.
+func (e entry) superseded() bool { return e[keyOffset] == 0 }
+
+func newCache(bucketBytes, limitBytes int64) *cache {
+	c := &cache{buckets: make([]bucket, max(bucketBytes/16, 1)), oldest: chunkBytes, frozen: chunkBytes, limitBytes: limitBytes}
+	useHugePages(c.buckets)
+	c.chunks = [][]byte{make([]byte, 0, chunkBytes)}
+	return c
+}
+
+// locate returns a key's bucket and the bits that it sets in the bucket's filter.
+func (c *cache) locate(key *state.Key) (*bucket, uint64) {
+	period := uint64(binary.BigEndian.Uint32(key[1:]))<<8 | uint64(key[0])
+	stir := period * 0x9E3779B97F4A7C15
+	index, _ := bits.Mul64(binary.LittleEndian.Uint64(key[state.RangeBytes:])^stir, uint64(len(c.buckets)))
+	h := binary.LittleEndian.Uint64(key[state.RangeBytes+8:]) ^ stir
+	return &c.buckets[index], 1<<(h&63) | 1<<(h>>6&63) | 1<<(h>>12&63) | 1<<(h>>18&63) | 1<<(h>>24&63)
+}
+
+func (c *cache) at(address uint64) entry {
+	return c.chunks[(address-c.oldest)>>chunkShift][address&(chunkBytes-1):]
+}
+
+func (c *cache) tail() uint64 {
+	last := len(c.chunks) - 1
+	return c.oldest + uint64(last)<<chunkShift + uint64(len(c.chunks[last]))
+}
+
+func (c *cache) unfrozenBytes() int64 { return int64(c.tail() - c.frozen) }
+
+// find returns a key's entry and its address, and the entry that points to it, if any.
+func (c *cache) find(b *bucket, key *state.Key) (found entry, address uint64, later entry) {
+	for address = b.head; address >= c.oldest; address, later = found.previous(), found {
+		if found = c.at(address); *found.key() == *key {
+			return found, address, later
+		}
+	}
+	return nil, 0, nil
+}
+
+// get returns a key's value if it is here, and whether the filter may have seen the key.
+func (c *cache) get(key *state.Key) (value []byte, maybe bool) {
+	b, mask := c.locate(key)
+	if b.filter.Load()&mask != mask {
+		return nil, false
+	}
+	if found, _, _ := c.find(b, key); found != nil {
+		return found.value(), true
+	}
+	return nil, true
+}
+
+// admit adds a key to the filter. Any goroutine may call it.
+func (c *cache) admit(key *state.Key) {
+	b, mask := c.locate(key)
+	b.filter.Or(mask)
+}
+
+func (c *cache) put(key *state.Key, value []byte) {
+	b, mask := c.locate(key)
+	if b.filter.Load()&mask != mask {
+		b.filter.Or(mask)
+	} else if old, address, later := c.find(b, key); old != nil {
+		if address >= c.frozen && len(old.value()) == len(value) {
+			copy(old.value(), value)
+			return
+		}
+		if address >= c.frozen {
+			old[keyOffset] = 0
+		}
+		if later == nil {
+			b.head = old.previous()
+		} else {
+			binary.LittleEndian.PutUint64(later, old.previous())
+		}
+	}
+
+	if len(c.chunks[len(c.chunks)-1])+valueOffset+len(value) > chunkBytes {
+		c.grow()
+	}
+	address, chunk := c.tail(), &c.chunks[len(c.chunks)-1]
+	added := binary.LittleEndian.AppendUint64(*chunk, b.head)
+	added = binary.LittleEndian.AppendUint32(added, uint32(len(value)))
+	*chunk = append(append(added, key[:]...), value...)
+	b.head = address
+}
+
+// grow adds a chunk. At the limit it reuses the oldest, if that is saved.
+func (c *cache) grow() {
+	if int64(len(c.chunks))*chunkBytes >= c.limitBytes && c.oldest+chunkBytes <= c.saved.Load() {
+		c.chunks = append(c.chunks[1:], c.chunks[0][:0])
+		c.oldest += chunkBytes
+		return
+	}
+	c.chunks = append(c.chunks, make([]byte, 0, chunkBytes))
+}
+
+// freeze returns the runs of entries written since the last call, and the address after them.
+func (c *cache) freeze() (runs [][]byte, end uint64) {
+	if end = c.tail(); end > c.frozen {
+		runs = append(runs, c.at(c.frozen))
+		runs = append(runs, c.chunks[(c.frozen-c.oldest)>>chunkShift+1:]...)
+	}
+	c.frozen = end
+	return runs, end
+}

@@ -1,0 +1,189 @@
+// Package statedb keeps the stages' state: recent writes in memory, and everything in Pebble.
+//
+// Writes reach Pebble only as checkpoints, each one atomic. Memory follows a setting, not history:
+// the cache drops the oldest writes that a checkpoint holds, and a Bloom filter of fixed size spares
+// most new keys a look at the disk. The filter only ever saves a lookup; it never decides one.
+package statedb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/permille/permille/internal/disk"
+	"github.com/permille/permille/internal/state"
+)
+
+// DB is a state.Store. One goroutine owns it; only Save may be called from another.
+type DB struct {
+	fs      vfs.FS
+	dir     string
+	options *pebble.Options
+	pebble  *pebble.DB
+	cache   *cache
+
+	discards []state.Range
+	err      error
+
+	// The last read from disk, since a stage often asks for a key twice.
+	lastKey   state.Key
+	lastValue []byte
+
+	// The filter knows the keys on disk only once they have been scanned. A short command never needs that.
+	filterComplete atomic.Bool
+	coldReads      int
+	stopScan       context.CancelFunc
+	scan           sync.WaitGroup
+}
+
+const coldReadsBeforeScan = 2000
+
+// Open opens or creates the store in a folder. It will use about memoryBytes.
+func Open(fs vfs.FS, dir string, memoryBytes int64) (*DB, error) {
+	options := &pebble.Options{
+		FS:                 fs,
+		Logger:             logger{},
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		CacheSize:          memoryBytes / 8,
+		// Every checkpoint spans the whole range of digests. Few reads get past the filter,
+		// so it is cheaper to let several pile up than to merge each one.
+		L0CompactionThreshold: 24,
+		L0StopWritesThreshold: 200,
+		LBaseMaxBytes:         1 << 30,
+	}
+	options.TargetFileSizes[0] = 32 << 20
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
+	options.EnsureDefaults()
+
+	db := &DB{fs: fs, dir: dir, options: options, stopScan: func() {}}
+	if err := errors.Join(disk.MakeDir(fs, dir), fs.RemoveAll(db.incoming()), disk.MakeDir(fs, db.incoming())); err != nil {
+		return nil, err
+	}
+	var err error
+	if db.pebble, err = pebble.Open(dir, options); err != nil {
+		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
+	}
+	empty := true
+	err = db.visit(stateKeys, func(_, _ []byte) bool { empty = false; return false })
+	if err = errors.Join(err, db.finishDiscards()); err != nil {
+		return nil, errors.Join(err, db.pebble.Close())
+	}
+	db.filterComplete.Store(empty)
+	db.cache = newCache(memoryBytes/4, memoryBytes/2)
+	return db, nil
+}
+
+// Get implements state.Store.
+func (db *DB) Get(key state.Key) []byte {
+	value, maybe := db.cache.get(&key)
+	complete := db.filterComplete.Load()
+	if value != nil || !maybe && complete {
+		return value
+	}
+	if !complete {
+		if db.coldReads++; db.coldReads == coldReadsBeforeScan {
+			db.startScan()
+		}
+	}
+	if key != db.lastKey {
+		db.lastKey = key
+		db.lastValue = db.read(db.lastKey[:], db.lastValue[:0])
+	}
+	if len(db.lastValue) == 0 {
+		return nil
+	}
+	return db.lastValue
+}
+
+func (db *DB) read(key, buf []byte) []byte {
+	value, closer, err := db.pebble.Get(key)
+	if err == nil {
+		buf, err = append(buf, value...), closer.Close()
+	}
+	if db.err == nil && err != nil && !errors.Is(err, pebble.ErrNotFound) {
+		db.err = fmt.Errorf("reading the state in %s: %w", db.dir, err)
+	}
+	return buf
+}
+
+// Put implements state.Store.
+func (db *DB) Put(key state.Key, value []byte) {
+	db.lastKey[0] = 0
+	db.cache.put(&key, value)
+}
+
+// Discard implements state.Store.
+func (db *DB) Discard(r state.Range) { db.discards = append(db.discards, r) }
+
+// Err reports whether a Get has failed. If so, nothing that the stages made of it may be kept.
+func (db *DB) Err() error { return db.err }
+
+// Pressing reports whether so much is unsaved that a checkpoint must start for memory to stay bounded.
+func (db *DB) Pressing() bool { return db.cache.unfrozenBytes() >= db.cache.limitBytes/3 }
+
+// Keys that start with 0 are notes; no state.Table is 0.
+var (
+	noteKeys  = pebble.IterOptions{UpperBound: []byte{1}}
+	stateKeys = pebble.IterOptions{LowerBound: []byte{1}}
+)
+
+func (db *DB) visit(bounds pebble.IterOptions, visit func(key, value []byte) bool) error {
+	iterator, err := db.pebble.NewIter(&bounds)
+	if err != nil {
+		return err
+	}
+	for valid := iterator.First(); valid && visit(iterator.Key(), iterator.Value()); {
+		valid = iterator.Next()
+	}
+	return iterator.Close()
+}
+
+// Notes returns the latest of each note that was saved.
+func (db *DB) Notes() (map[string][]byte, error) {
+	notes := map[string][]byte{}
+	err := db.visit(noteKeys, func(key, value []byte) bool {
+		notes[string(key[1:])] = append([]byte(nil), value...)
+		return true
+	})
+	delete(notes, discardsNote)
+	return notes, err
+}
+
+func (db *DB) startScan() {
+	ctx, stop := context.WithCancel(context.Background())
+	db.stopScan = stop
+	db.scan.Go(func() {
+		err := db.visit(stateKeys, func(key, _ []byte) bool {
+			db.cache.admit((*state.Key)(key))
+			return ctx.Err() == nil
+		})
+		db.filterComplete.Store(err == nil && ctx.Err() == nil) // otherwise reads just keep going to disk
+	})
+}
+
+// Close drops whatever was not saved.
+func (db *DB) Close() error {
+	db.stopScan()
+	db.scan.Wait()
+	return db.pebble.Close()
+}
+
+type logger struct{}
+
+func (logger) Infof(string, ...any) {}
+
+func (logger) Errorf(format string, args ...any) {
+	slog.Error("state: " + fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return: Pebble would carry on as if a failed commit had succeeded.
+func (logger) Fatalf(format string, args ...any) { panic("state: " + fmt.Sprintf(format, args...)) }

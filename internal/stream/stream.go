@@ -1,0 +1,44 @@
+// Package stream is the boundary between the rules of the business and whatever runs them.
+//
+// A Runtime keeps the logs, feeds the stages, and commits their state, outputs and input position
+// together, so that every record takes effect exactly once.
+package stream
+
+import (
+	"context"
+
+	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/ledger"
+)
+
+// Runtime runs the stages. It is safe for concurrent use.
+//
+// A write that returns an error may still take effect later. Events and commands with a ref can be resent.
+type Runtime interface {
+	// Catalog returns the latest catalog.
+	Catalog() *catalog.Catalog
+
+	// Amend makes a change durable and current. It fails with fault.Conflict, and changes nothing,
+	// unless change.Version follows the latest catalog's.
+	Amend(ctx context.Context, change *catalog.Change) error
+
+	// Send takes over a stamped batch, and blocks while the queue is full. A caller's batches keep their order.
+	Send(ctx context.Context, batch *event.Batch) (Receipt, error)
+
+	// Execute puts a command after everything acknowledged so far, and returns its durable answer.
+	Execute(ctx context.Context, command *ledger.Command) (ledger.Answer, error)
+
+	// Read returns balances that include everything acknowledged so far.
+	Read(ctx context.Context, query ledger.Query) (ledger.Standing, error)
+
+	// Barrier returns once everything acknowledged so far is in the warehouse.
+	Barrier(ctx context.Context) error
+
+	// Halted is closed when the runtime can no longer work. Err then gives the cause.
+	Halted() <-chan struct{}
+	Err() error
+}
+
+// Receipt waits until a batch is durable.
+type Receipt func(ctx context.Context) error

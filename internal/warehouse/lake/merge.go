@@ -1,0 +1,89 @@
+package lake
+
+import (
+	"errors"
+	"log/slog"
+	"math/bits"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+// Every report seals a file, so there are many small ones. Eight of about the same size are merged
+// into one, until a file has about a row group. A row is rewritten at most four times on the way.
+const (
+	mergeWidth   = 8
+	settledBytes = 16 << 20
+)
+
+// mergeable returns files to merge, or nil. The caller holds mu.
+func (l *Lake) mergeable() []File {
+	type tier struct {
+		table string
+		size  int
+	}
+	tiers := map[tier][]File{}
+	for _, file := range l.live {
+		if file.Rows < rowGroupRows && file.Bytes < settledBytes {
+			t := tier{file.Table, (bits.Len64(uint64(file.Rows>>8)) + 2) / 3}
+			if tiers[t] = append(tiers[t], file); len(tiers[t]) == mergeWidth {
+				return tiers[t]
+			}
+		}
+	}
+	return nil
+}
+
+func (l *Lake) mergeAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for files := l.mergeable(); files != nil; files = l.mergeable() {
+		l.mu.Unlock()
+		merged, err := l.merge(files)
+		l.mu.Lock()
+		if err != nil {
+			slog.Error("small files could not be merged; they stay as they are", "error", err)
+			break
+		}
+		l.replace(files, []File{merged})
+	}
+	l.merging = false
+}
+
+func (l *Lake) merge(files []File) (File, error) {
+	out, err := l.create(files[0].Table)
+	if err != nil {
+		return File{}, err
+	}
+	options := map[string][]parquet.WriterOption{
+		l.facts.table.Name: l.facts.options, l.journal.table.Name: l.journal.options, l.rejects.table.Name: l.rejects.options,
+	}[out.Table]
+	writer := parquet.NewWriter(out, append([]parquet.WriterOption{parquet.MaxRowsPerRowGroup(rowGroupRows)}, options...)...)
+	for _, file := range files {
+		if err == nil {
+			err = l.copyRows(writer, file)
+			out.Rows += file.Rows
+		}
+	}
+	if err = errors.Join(err, out.finish(writer)); err != nil {
+		return File{}, errors.Join(err, l.fs.Remove(l.Path(out.File)))
+	}
+	return out.File, nil
+}
+
+func (l *Lake) copyRows(writer *parquet.Writer, file File) error {
+	if err := l.check(file); err != nil { // or damage would get a fresh checksum
+		return err
+	}
+	handle, err := l.fs.Open(l.Path(file))
+	if err != nil {
+		return err
+	}
+	defer handle.Close()
+	opened, err := parquet.OpenFile(handle, file.Bytes, parquet.SkipPageIndex(true))
+	if err != nil {
+		return err
+	}
+	reader := parquet.NewReader(opened)
+	_, err = parquet.CopyRows(writer, reader)
+	return errors.Join(err, reader.Close())
+}

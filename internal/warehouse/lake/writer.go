@@ -1,0 +1,152 @@
+package lake
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"unsafe"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/permille/permille/internal/disk"
+	"github.com/permille/permille/internal/warehouse"
+)
+
+// A row group is what DuckDB gives to one thread, and what a writer holds in memory.
+const (
+	rowGroupRows  = 1 << 17
+	rowGroupBytes = 64 << 20
+)
+
+// output is a Parquet file being written.
+type output struct {
+	File
+	handle vfs.File
+}
+
+func (l *Lake) create(table string) (*output, error) {
+	out := &output{File: File{Table: table, Number: l.lastNumber.Add(1)}}
+	var err error
+	out.handle, err = disk.Create(l.fs, l.Path(out.File))
+	return out, err
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	o.CRC = crc32.Update(o.CRC, castagnoli, data)
+	o.Bytes += int64(len(data))
+	return o.handle.Write(data)
+}
+
+// finish writes the footer, and syncs and closes the file.
+func (o *output) finish(writer *parquet.Writer) error {
+	return errors.Join(writer.Close(), o.handle.Sync(), o.handle.Close())
+}
+
+// tableWriter writes one table's rows, a column at a time.
+type tableWriter[Row any] struct {
+	lake    *Lake
+	table   warehouse.Table[Row]
+	options []parquet.WriterOption
+	indexes []int // of each column in the file
+
+	out                   *output
+	writer                *parquet.Writer
+	values                []parquet.Value
+	groupRows, groupBytes int
+}
+
+func newWriter[Row any](l *Lake, table warehouse.Table[Row]) *tableWriter[Row] {
+	w := &tableWriter[Row]{lake: l, table: table}
+	group := parquet.Group{}
+	for _, column := range table.Columns {
+		switch {
+		case column.Int != nil:
+			group[column.Name] = parquet.Encoded(parquet.Int(64), &parquet.DeltaBinaryPacked)
+		case column.Varied:
+			group[column.Name] = parquet.String()
+			w.options = append(w.options, parquet.SkipPageBounds(column.Name))
+		default:
+			group[column.Name] = parquet.Encoded(parquet.String(), &parquet.RLEDictionary)
+			w.options = append(w.options, parquet.SkipPageBounds(column.Name))
+		}
+	}
+	schema := parquet.NewSchema(table.Name, group)
+	w.options = append(w.options, schema, parquet.Compression(&parquet.Snappy), parquet.DataPageStatistics(false))
+	for _, column := range table.Columns {
+		leaf, _ := schema.Lookup(column.Name)
+		w.indexes = append(w.indexes, leaf.ColumnIndex)
+	}
+	return w
+}
+
+func (w *tableWriter[Row]) write(rows []Row) (err error) {
+	if len(rows) == 0 {
+		return nil
+	}
+	if w.out == nil {
+		out, err := w.lake.create(w.table.Name)
+		if err != nil {
+			return err
+		}
+		if w.out = out; w.writer == nil {
+			w.writer = parquet.NewWriter(out, w.options...)
+		} else {
+			w.writer.Reset(out)
+		}
+	}
+	for part := range slices.Chunk(rows, 256) { // a part stays in the CPU's cache while its columns are read
+		if err := w.writeColumns(part); err != nil {
+			return err
+		}
+	}
+	w.out.Rows += int64(len(rows))
+	if w.groupRows += len(rows); w.groupRows >= rowGroupRows || w.groupBytes >= rowGroupBytes {
+		w.groupRows, w.groupBytes = 0, 0
+		return w.writer.Flush()
+	}
+	return nil
+}
+
+func (w *tableWriter[Row]) writeColumns(rows []Row) error {
+	values := slices.Grow(w.values[:0], len(rows))[:len(rows)]
+	w.values = values
+	for c, column := range w.table.Columns {
+		if column.Int != nil {
+			for i := range rows {
+				values[i] = parquet.Int64Value(column.Int(&rows[i]))
+			}
+		} else {
+			for i := range rows {
+				text := column.Text(&rows[i])
+				w.groupBytes += len(text)
+				values[i] = parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(text), len(text))) // the writer copies it
+			}
+		}
+		if _, err := w.writer.ColumnWriters()[w.indexes[c]].WriteRowValues(values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish completes the open file, if there is one.
+func (w *tableWriter[Row]) finish() ([]File, error) {
+	out := w.out
+	if out == nil {
+		return nil, nil
+	}
+	w.out, w.groupRows, w.groupBytes = nil, 0, 0
+	if err := out.finish(w.writer); err != nil {
+		return nil, fmt.Errorf("writing %s: %w", w.lake.Path(out.File), err)
+	}
+	return []File{out.File}, nil
+}
+
+func (w *tableWriter[Row]) abandon() {
+	if w.out != nil {
+		_ = w.out.handle.Close()
+		w.out = nil
+	}
+}

@@ -1,0 +1,99 @@
+package warehouse
+
+import (
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/ledger"
+)
+
+// Table declares the columns that a kind of row is stored in.
+type Table[Row any] struct {
+	Name    string
+	Columns []Column[Row]
+}
+
+// Column holds texts or 64-bit integers: it has either Text or Int. None is ever null.
+// Times are Unix milliseconds, and amounts are micros.
+type Column[Row any] struct {
+	Name   string
+	Text   func(*Row) string
+	Int    func(*Row) int64
+	Varied bool // its texts seldom repeat, so a dictionary would not pay
+}
+
+type (
+	factColumn    = Column[event.Fact]
+	postingColumn = Column[ledger.Posting]
+	rejectColumn  = Column[event.Reject]
+)
+
+// Facts has a row for every accepted event, and two for every correction.
+var Facts = Table[event.Fact]{Name: "facts", Columns: append(textColumns(), []factColumn{
+	{Name: "seq", Int: func(f *event.Fact) int64 { return f.Seq }},
+	{Name: "correction", Int: func(f *event.Fact) int64 { return f.Correction }},
+	{Name: "sign", Int: (*event.Fact).Sign},
+	{Name: "type", Text: func(f *event.Fact) string { return f.Type.String() }},
+	{Name: "status", Text: func(f *event.Fact) string { return f.Status.String() }},
+	{Name: "reason", Text: func(f *event.Fact) string { return f.Reason.String() }},
+	{Name: "time", Int: func(f *event.Fact) int64 { return f.Time }},
+	{Name: "time_error", Int: func(f *event.Fact) int64 { return f.StatedTime - f.Time }},
+	{Name: "visitor_field", Text: func(f *event.Fact) string { return f.VisitorField.String() }},
+	{Name: "pricing", Text: func(f *event.Fact) string { return event.PricingNames[f.Pricing] }},
+	{Name: "price", Int: func(f *event.Fact) int64 { return int64(f.Price) }},
+	{Name: "value", Int: func(f *event.Fact) int64 { return int64(f.Value) }},
+	{Name: "quantity", Int: func(f *event.Fact) int64 { return f.Quantity }},
+	{Name: "cash", Int: func(f *event.Fact) int64 { return int64(f.Cash) }},
+	{Name: "bonus", Int: func(f *event.Fact) int64 { return int64(f.Bonus) }},
+	{Name: "overdelivery", Int: func(f *event.Fact) int64 { return int64(f.Overdelivery) }},
+	{Name: "refund", Int: func(f *event.Fact) int64 { return int64(f.Refund) }},
+	{Name: "received", Int: func(f *event.Fact) int64 { return f.Origin.Received }},
+	{Name: "source", Text: func(f *event.Fact) string { return f.Origin.Source }},
+	{Name: "import", Text: func(f *event.Fact) string { return f.Origin.Import }},
+	{Name: "file", Text: func(f *event.Fact) string { return f.Origin.File }},
+	{Name: "file_line", Int: func(f *event.Fact) int64 { return f.FileLine }},
+	{Name: "public", Int: func(f *event.Fact) int64 { return flag(f.Origin.Public) }},
+}...)}
+
+func textColumns() (columns []factColumn) {
+	varied := event.SetOf(event.ID, event.User, event.Device, event.DeviceMD5, event.DeviceSHA256, event.RequestID,
+		event.IP, event.Referrer, event.To, event.Ref, event.Extra)
+	for field := event.ID; field < event.FieldCount; field++ {
+		columns = append(columns, factColumn{
+			Name: field.String(), Text: func(f *event.Fact) string { return f.Text[field] }, Varied: varied&event.SetOf(field) != 0,
+		})
+	}
+	return columns
+}
+
+func flag(yes bool) int64 {
+	if yes {
+		return 1
+	}
+	return 0
+}
+
+// Journal has a row for every posting.
+var Journal = Table[ledger.Posting]{Name: "journal", Columns: []postingColumn{
+	{Name: "seq", Int: func(p *ledger.Posting) int64 { return p.Seq }},
+	{Name: "entry", Int: func(p *ledger.Posting) int64 { return p.Entry }},
+	{Name: "time", Int: func(p *ledger.Posting) int64 { return p.Time }},
+	{Name: "day", Int: func(p *ledger.Posting) int64 { return int64(p.Day) }},
+	{Name: "kind", Text: func(p *ledger.Posting) string { return string(p.Kind) }},
+	{Name: "advertiser", Text: func(p *ledger.Posting) string { return p.Advertiser }},
+	{Name: "account", Text: func(p *ledger.Posting) string { return string(p.Account) }},
+	{Name: "campaign", Text: func(p *ledger.Posting) string { return p.Campaign }},
+	{Name: "ref", Text: func(p *ledger.Posting) string { return p.Ref }},
+	{Name: "author", Text: func(p *ledger.Posting) string { return p.Author }},
+	{Name: "amount", Int: func(p *ledger.Posting) int64 { return int64(p.Amount) }},
+}}
+
+// Rejects has a row for every line that could not be read.
+var Rejects = Table[event.Reject]{Name: "rejects", Columns: []rejectColumn{
+	{Name: "seq", Int: func(r *event.Reject) int64 { return r.Seq }},
+	{Name: "received", Int: func(r *event.Reject) int64 { return r.Origin.Received }},
+	{Name: "source", Text: func(r *event.Reject) string { return r.Origin.Source }},
+	{Name: "import", Text: func(r *event.Reject) string { return r.Origin.Import }},
+	{Name: "file", Text: func(r *event.Reject) string { return r.Origin.File }},
+	{Name: "file_line", Int: func(r *event.Reject) int64 { return r.FileLine }},
+	{Name: "cause", Text: func(r *event.Reject) string { return r.Cause }},
+	{Name: "text", Text: func(r *event.Reject) string { return r.Text }, Varied: true},
+}}

@@ -1,0 +1,34 @@
+// Package warehouse declares the tables that reports read, and how to query them wherever they are kept.
+package warehouse
+
+import (
+	"context"
+
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/ledger"
+)
+
+// Rows is what one record of the log adds to the tables.
+type Rows struct {
+	Facts       []event.Fact
+	Corrections []event.Fact
+	Postings    []ledger.Posting
+	Rejects     []event.Reject
+}
+
+// Warehouse answers SQL.
+type Warehouse interface {
+	// View returns the tables as they are now. It holds all the rows of a record, or none.
+	View() View
+}
+
+// View is the tables facts, journal and rejects at one moment. It must be closed.
+type View interface {
+	// Each runs a query with ? for its arguments, and calls visit after scanning each row into targets.
+	Each(ctx context.Context, sql string, args, targets []any, visit func() error) error
+	// Check reads the stored data and describes any that has been damaged.
+	Check(ctx context.Context) ([]string, error)
+	// AsOf is when rows were last added, in Unix milliseconds, or 0 if there are none.
+	AsOf() int64
+	Close()
+}
