@@ -108,17 +108,21 @@ func (b *books) change(p *page) {
 	}
 }
 
-func (b *books) save(store state.Store, scratch []byte) []byte {
-	for _, p := range b.changed {
-		scratch = scratch[:0]
+func (s *Stage) saveBooks() {
+	s.wanted = s.wanted[:0]
+	for _, p := range s.books.changed {
+		s.wanted = append(s.wanted, p.key)
+	}
+	s.store.Prefetch(s.wanted)
+	for _, p := range s.books.changed {
+		s.scratch = s.scratch[:0]
 		for _, value := range p.values {
-			scratch = wire.AppendInt(scratch, *value)
+			s.scratch = wire.AppendInt(s.scratch, *value)
 		}
-		store.Put(p.key, scratch)
+		s.store.Put(p.key, s.scratch)
 		p.changed = false
 	}
-	b.changed = b.changed[:0]
-	return scratch
+	s.books.changed = s.books.changed[:0]
 }
 
 func (s *Stage) load(id bookID, owner string, values []*money.Micros) page {

@@ -51,7 +51,6 @@ func readClick(id string, data []byte) (c click) {
 // stored with the header, and each other under a key of its own.
 type namesakes struct {
 	advertiser, id string
-	shard          state.Shard
 	key            state.Key
 
 	count   int
@@ -60,9 +59,12 @@ type namesakes struct {
 	first   []byte // encoded
 }
 
-func (s *Stage) namesakes(advertiser, id string) namesakes {
-	n := namesakes{advertiser: advertiser, id: id, shard: Shard(s.step.Catalog, advertiser)}
-	n.key = state.NewKey(state.Clicks, n.shard, advertiser, id)
+func (s *Stage) clicksKey(advertiser, id string) state.Key {
+	return state.NewKey(state.Clicks, Shard(s.step.Catalog, advertiser), advertiser, id)
+}
+
+func (s *Stage) namesakes(advertiser, id string, key state.Key) namesakes {
+	n := namesakes{advertiser: advertiser, id: id, key: key}
 	if stored := s.store.Get(n.key); stored != nil {
 		r := wire.NewReader(stored)
 		n.count, n.charged, n.awaited = int(r.Int()), r.Bool(), r.Bool()
@@ -72,12 +74,12 @@ func (s *Stage) namesakes(advertiser, id string) namesakes {
 }
 
 func (n *namesakes) laterKey(index int) state.Key {
-	return state.NewKey(state.Clicks, n.shard, n.advertiser, n.id, strconv.Itoa(index))
+	return state.NewKey(state.Clicks, n.key.Shard(), n.advertiser, n.id, strconv.Itoa(index))
 }
 
 // awaitedKey marks that a refund awaits the click in a campaign.
 func (n *namesakes) awaitedKey(campaign string) state.Key {
-	return state.NewKey(state.EarlyRefunds, n.shard, n.advertiser, n.id, campaign)
+	return state.NewKey(state.EarlyRefunds, n.key.Shard(), n.advertiser, n.id, campaign)
 }
 
 func (n *namesakes) appendHeader(buf []byte) []byte {
@@ -109,8 +111,8 @@ func (s *Stage) loadClick(n *namesakes, index int) click {
 }
 
 // billClick charges for a valid click, unless the advertiser has paid for its id or a refund awaits it.
-func (s *Stage) billClick(f *event.Fact) {
-	n := s.namesakes(f.Text[event.Advertiser], f.Text[event.ID])
+func (s *Stage) billClick(f *event.Fact, key state.Key) {
+	n := s.namesakes(f.Text[event.Advertiser], f.Text[event.ID], key)
 	var paid payment
 	switch {
 	case n.charged:

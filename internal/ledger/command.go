@@ -54,7 +54,7 @@ func (s *Stage) Execute(step Step, command *Command, given *Answer) (Answer, Out
 
 func (s *Stage) refundCommand(command *Command) Answer {
 	ref := *command.Refund
-	n := s.namesakes(ref.Advertiser, ref.ID)
+	n := s.namesakes(ref.Advertiser, ref.ID, s.clicksKey(ref.Advertiser, ref.ID))
 	amount, found := s.refund(&n, ref, s.step.Seq, command.Author)
 	if !found {
 		return Answer{Refusal: fault.New(fault.NotFound, "no valid click on an ad has the id %s", fault.Quote(ref.ID))}

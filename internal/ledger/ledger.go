@@ -7,6 +7,8 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/state"
@@ -30,6 +32,7 @@ type Stage struct {
 	store   state.Store
 	books   books
 	scratch []byte
+	wanted  []state.Key
 
 	step    Step
 	output  Output
@@ -42,18 +45,38 @@ func New(store state.Store) *Stage { return &Stage{store: store} }
 // Bill charges and refunds for the valid ones among facts, and completes them in place.
 func (s *Stage) Bill(step Step, facts []event.Fact) Output {
 	s.begin(step)
-	for i := range facts {
-		switch f := &facts[i]; {
-		case !f.Status.Valid() || f.Text[event.Campaign] == "":
-		case f.Type == event.Click:
-			s.billClick(f)
-		case f.Type == event.Impression:
-			s.charge(f)
-		case f.Type == event.Refund:
-			s.refundEvent(f)
+	for part := range slices.Chunk(facts, lookahead) {
+		s.wanted = s.wanted[:0]
+		for i := range part {
+			if f := &part[i]; Concerns(f) && f.Type == event.Click {
+				s.wanted = append(s.wanted, s.clicksKey(f.Text[event.Advertiser], f.Text[event.ID]))
+			}
+		}
+		s.store.Prefetch(s.wanted)
+		clicks := s.wanted
+		for i := range part {
+			switch f := &part[i]; {
+			case !Concerns(f):
+			case f.Type == event.Click:
+				s.billClick(f, clicks[0])
+				clicks = clicks[1:]
+			case f.Type == event.Refund:
+				s.refundEvent(f)
+			default:
+				s.charge(f)
+			}
 		}
 	}
 	return s.end()
+}
+
+// lookahead is how many events' keys are fetched together.
+const lookahead = 64
+
+// Concerns reports whether the ledger has anything to do with a fact that the visitor stage has judged.
+func Concerns(f *event.Fact) bool {
+	return f.Status.Valid() && f.Text[event.Campaign] != "" &&
+		(f.Type == event.Click || f.Type == event.Refund || f.Type == event.Impression && f.Pricing != event.CPC)
 }
 
 // Adopt pays in the opening balances of the advertisers that a change creates.
@@ -75,7 +98,7 @@ func (s *Stage) begin(step Step) {
 
 func (s *Stage) end() Output {
 	s.postTakings()
-	s.scratch = s.books.save(s.store, s.scratch)
+	s.saveBooks()
 	return s.output
 }
 

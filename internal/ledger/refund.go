@@ -64,7 +64,7 @@ func (s *Stage) refund(n *namesakes, ref ClickRef, cause int64, author string) (
 // refundEvent takes back the click that a refund event names, or waits for that click to arrive.
 func (s *Stage) refundEvent(f *event.Fact) {
 	ref := ClickRef{Advertiser: f.Text[event.Advertiser], Campaign: f.Text[event.Campaign], ID: f.Text[event.Ref], Visitor: f.Visitor()}
-	n := s.namesakes(ref.Advertiser, ref.ID)
+	n := s.namesakes(ref.Advertiser, ref.ID, s.clicksKey(ref.Advertiser, ref.ID))
 	if _, found := s.refund(&n, ref, f.Seq, ""); found {
 		return
 	}

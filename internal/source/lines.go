@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/hugepage"
 )
 
 // chunkBytes is how much is read at once. A chunk is never written again, so events point into it.
@@ -108,7 +109,7 @@ func (ls *lines) lineEnd() int {
 }
 
 func (ls *lines) fill() {
-	chunk := make([]byte, chunkBytes)
+	chunk := hugepage.Make[byte](chunkBytes, chunkBytes)
 	size := copy(chunk, ls.rest)
 	for size < len(chunk) && ls.err == nil {
 		var n int

@@ -14,6 +14,7 @@ import (
 	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/hugepage"
 )
 
 // The formats.
@@ -81,7 +82,7 @@ func (r *Reader) Fill(batch *event.Batch, admit func(*event.Event) error) error 
 			continue
 		}
 		if batch.Facts == nil {
-			batch.Facts = make([]event.Fact, 0, r.lines.expected(len(l.text)))
+			batch.Facts = hugepage.Make[event.Fact](0, r.lines.expected(len(l.text)))
 		}
 		at := len(batch.Facts)
 		if at == cap(batch.Facts) {

@@ -20,6 +20,8 @@ type Store interface {
 	Get(Key) []byte
 	// Put copies a value, of 1 to MaxValueBytes bytes, under a key.
 	Put(Key, []byte)
+	// Prefetch says that some keys are about to be used. It changes no answer.
+	Prefetch([]Key)
 	// Discard says that no key in a range will be asked for again.
 	Discard(Range)
 }
@@ -93,6 +95,12 @@ func NewKey(table Table, shard Shard, parts ...string) (key Key) {
 	return key
 }
 
+// IsZero reports whether k is the zero Key, which is in no table.
+func (k Key) IsZero() bool { return k[0] == 0 }
+
+// Shard returns the key's shard.
+func (k Key) Shard() Shard { return Shard(k[KeyBytes-1]) }
+
 // In returns the same key in another period.
 func (k Key) In(period uint32) Key {
 	binary.BigEndian.PutUint32(k[1:], period)
@@ -107,6 +115,9 @@ func (m Map) Get(key Key) []byte { return m[key] }
 
 // Put implements Store.
 func (m Map) Put(key Key, value []byte) { m[key] = append([]byte(nil), value...) }
+
+// Prefetch implements Store.
+func (m Map) Prefetch([]Key) {}
 
 // Discard implements Store.
 func (m Map) Discard(r Range) {

@@ -9,29 +9,34 @@ import (
 	"github.com/permille/permille/internal/state"
 )
 
-// repeats reports whether e repeats an earlier event, and remembers it.
-func (s *Stage) repeats(cat *catalog.Catalog, shard state.Shard, e *event.Event) bool {
-	kind := string(rune(e.Type))
-	if e.Type.Bulk() {
-		key := state.NewKey(state.BulkIDs, shard, kind, e.Text[event.ID], e.Visitor())
-		repeat := s.seenNear(cat, key, e.Time)
-		if e.StatedTime != e.Time { // a time that the edge replaced is new on every resend; the stated one is not
-			repeat = repeat || s.seenNear(cat, key, e.StatedTime)
-			s.sight(cat, key, e.StatedTime)
-		}
-		s.sight(cat, key, e.Time)
-		return repeat
-	}
-	parts := []string{kind, e.Text[event.ID], e.Visitor(), e.Text[event.Item], e.Text[event.OrderLine]}
+// idKey is what an event shares with its repeats.
+func idKey(cat *catalog.Catalog, shard state.Shard, e *event.Event) state.Key {
+	parts := []string{string(rune(e.Type)), e.Text[event.ID], e.Visitor(), e.Text[event.Item], e.Text[event.OrderLine]}
 	if e.Type != event.Conversion {
 		parts = parts[:3]
 	}
-	key := state.NewKey(state.LastingIDs, shard, parts...)
-	if s.store.Get(key) != nil {
-		return true
+	if e.Type.Bulk() {
+		return state.NewKey(state.BulkIDs, shard, parts...).In(period(cat, calendar.UTCDay(e.Time)))
 	}
-	s.store.Put(key, present)
-	return false
+	return state.NewKey(state.LastingIDs, shard, parts...)
+}
+
+// repeats reports whether e repeats an earlier event, and remembers it.
+func (s *Stage) repeats(cat *catalog.Catalog, key state.Key, e *event.Event) bool {
+	if !e.Type.Bulk() {
+		repeat := s.store.Get(key) != nil
+		if !repeat {
+			s.store.Put(key, present)
+		}
+		return repeat
+	}
+	repeat := s.seenNear(cat, key, e.Time)
+	if e.StatedTime != e.Time { // a time that the edge replaced is new on every resend; the stated one is not
+		repeat = repeat || s.seenNear(cat, key, e.StatedTime)
+		s.sight(cat, key, e.StatedTime)
+	}
+	s.sight(cat, key, e.Time)
+	return repeat
 }
 
 // A bulk id's value for one UTC day is a list of stretches: the first and last time, in milliseconds

@@ -6,6 +6,7 @@ package visitor
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
@@ -16,6 +17,7 @@ import (
 type Stage struct {
 	store   state.Store
 	scratch []byte
+	wanted  []state.Key
 }
 
 // New returns a stage that remembers in store.
@@ -24,30 +26,51 @@ func New(store state.Store) *Stage { return &Stage{store: store} }
 // Shard returns the shard that must judge an event: its visitor's, or its id's if it has no visitor.
 func Shard(e *event.Event) state.Shard { return state.ShardOf(cmp.Or(e.Visitor(), e.Text[event.ID])) }
 
+// keys are where the stage looks to judge an event.
+type keys struct {
+	id      state.Key
+	rate    state.Key // the visitor's impressions, or clicks on the ad, of the event's day; zero if no such rule applies
+	request state.Key // the visitor's click on the ad from the event's request; zero if there is no request
+}
+
+// lookahead is how many events' keys are fetched together.
+const lookahead = 64
+
 // Judge refuses, in place, each fact that breaks a rule. The others stay Counted.
 func (s *Stage) Judge(cat *catalog.Catalog, facts []event.Fact) {
-	for i := range facts {
-		facts[i].Refuse(s.firstBrokenRule(cat, &facts[i].Event))
+	var all [lookahead]keys
+	for part := range slices.Chunk(facts, lookahead) {
+		s.wanted = s.wanted[:0]
+		for i := range part {
+			e, k := &part[i].Event, &all[i]
+			shard := Shard(e)
+			k.id = idKey(cat, shard, e)
+			k.rate, k.request = rateKeys(shard, e)
+			for _, key := range [...]state.Key{k.id, k.rate, k.request} {
+				if !key.IsZero() {
+					s.wanted = append(s.wanted, key)
+				}
+			}
+		}
+		s.store.Prefetch(s.wanted)
+		for i := range part {
+			part[i].Refuse(s.firstBrokenRule(cat, &all[i], &part[i].Event))
+		}
 	}
 }
 
-func (s *Stage) firstBrokenRule(cat *catalog.Catalog, e *event.Event) event.Reason {
-	shard := Shard(e)
+func (s *Stage) firstBrokenRule(cat *catalog.Catalog, k *keys, e *event.Event) event.Reason {
 	switch {
 	case TooOld(cat, e): // the edge rejects these, unless the day was forgotten while they were on their way
 		return event.TooOld
-	case s.repeats(cat, shard, e):
+	case s.repeats(cat, k.id, e):
 		return event.RepeatedID
-	case e.Barred != event.NoReason:
+	case e.Barred != event.NoReason || k.rate.IsZero():
 		return e.Barred
-	case e.Visitor() == "":
-		return event.NoReason
-	case e.Type == event.Click && e.Text[event.Campaign] != "":
-		return s.judgeClick(&cat.Settings.Rules, shard, e)
-	case e.Type == event.Impression:
-		return s.judgeImpression(&cat.Settings.Rules, shard, e)
+	case e.Type == event.Click:
+		return s.judgeClick(&cat.Settings.Rules, k, e)
 	}
-	return event.NoReason
+	return s.judgeImpression(&cat.Settings.Rules, k.rate)
 }
 
 // present is the value of a key that is only a mark.

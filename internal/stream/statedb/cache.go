@@ -3,8 +3,10 @@ package statedb
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"sync/atomic"
 
+	"github.com/permille/permille/internal/hugepage"
 	"github.com/permille/permille/internal/state"
 )
 
@@ -21,6 +23,7 @@ type cache struct {
 	frozen     uint64
 	saved      atomic.Uint64 // entries before this address are on disk
 	limitBytes int64
+	touched    byte // keeps the compiler from dropping prefetch's loads
 }
 
 // bucket puts a chain's head and its part of the Bloom filter in one cache line.
@@ -47,8 +50,8 @@ func (e entry) value() []byte    { return e[valueOffset:e.size():e.size()] }
 func (e entry) superseded() bool { return e[keyOffset] == 0 }
 
 func newCache(bucketBytes, limitBytes int64) *cache {
-	c := &cache{buckets: make([]bucket, max(bucketBytes/16, 1)), oldest: chunkBytes, frozen: chunkBytes, limitBytes: limitBytes}
-	useHugePages(c.buckets)
+	count := max(int(bucketBytes/16), 1)
+	c := &cache{buckets: hugepage.Make[bucket](count, count), oldest: chunkBytes, frozen: chunkBytes, limitBytes: limitBytes}
 	c.chunks = [][]byte{make([]byte, 0, chunkBytes)}
 	return c
 }
@@ -95,6 +98,32 @@ func (c *cache) get(key *state.Key) (value []byte, maybe bool) {
 	return nil, true
 }
 
+// prefetch loads the buckets and newest entries of some keys into the CPU's cache. In tight loops
+// the loads overlap, where one lookup at a time would wait for each.
+func (c *cache) prefetch(keys []state.Key) {
+	var buckets [64]*bucket
+	var masks [len(buckets)]uint64
+	var heads [len(buckets)]uint64
+	for part := range slices.Chunk(keys, len(buckets)) {
+		for i := range part {
+			buckets[i], masks[i] = c.locate(&part[i])
+		}
+		for i := range part {
+			masks[i], heads[i] = masks[i]&^buckets[i].filter.Load(), buckets[i].head
+		}
+		known := 0
+		for i := range part {
+			if heads[known] = heads[i]; masks[i] == 0 && heads[i] >= c.oldest {
+				known++
+			}
+		}
+		for _, head := range heads[:known] {
+			e := c.at(head)
+			c.touched += e[0] + e[valueOffset]
+		}
+	}
+}
+
 // admit adds a key to the filter. Any goroutine may call it.
 func (c *cache) admit(key *state.Key) {
 	b, mask := c.locate(key)
@@ -137,7 +166,7 @@ func (c *cache) grow() {
 		c.oldest += chunkBytes
 		return
 	}
-	c.chunks = append(c.chunks, make([]byte, 0, chunkBytes))
+	c.chunks = append(c.chunks, hugepage.Make[byte](0, chunkBytes))
 }
 
 // freeze returns the runs of entries written since the last call, and the address after them.

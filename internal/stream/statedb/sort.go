@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
+
+	"github.com/permille/permille/internal/hugepage"
 )
 
 // place is where an entry lies, after the first 8 bytes of its key.
@@ -19,7 +21,7 @@ func sorted(runs [][]byte) iter.Seq[entry] {
 	for _, run := range runs {
 		size += len(run)
 	}
-	places := make([]place, 0, size/(valueOffset+1))
+	places := hugepage.Make[place](0, size/(valueOffset+1))
 	for i, run := range runs {
 		for offset := 0; offset < len(run); offset += entry(run[offset:]).size() {
 			if e := entry(run[offset:]); !e.superseded() {
@@ -28,22 +30,33 @@ func sorted(runs [][]byte) iter.Seq[entry] {
 		}
 	}
 	places = sortByPrefix(places)
-	at := func(p place) entry { return runs[p.run][p.offset:] }
+	var entries []entry
 	return func(yield func(entry) bool) {
 		for len(places) > 0 {
-			tied := 1
-			for tied < len(places) && places[tied].prefix == places[0].prefix {
-				tied++
+			// Entries lie anywhere in memory. Sizing a few hundred in one loop overlaps their cache misses.
+			count := min(len(places), 256)
+			for count < len(places) && places[count].prefix == places[count-1].prefix {
+				count++
 			}
-			if tied > 1 {
-				slices.SortFunc(places[:tied], func(a, b place) int { return bytes.Compare(at(a).key()[:], at(b).key()[:]) })
+			entries = entries[:0]
+			for _, p := range places[:count] {
+				e := entry(runs[p.run][p.offset:])
+				entries = append(entries, e[:e.size()])
 			}
-			for _, p := range places[:tied] {
-				if !yield(at(p)) {
+			for start, end := 0, 1; end <= count; end++ {
+				if end == count || places[end].prefix != places[start].prefix {
+					if end-start > 1 {
+						slices.SortFunc(entries[start:end], func(a, b entry) int { return bytes.Compare(a.key()[:], b.key()[:]) })
+					}
+					start = end
+				}
+			}
+			for _, e := range entries {
+				if !yield(e) {
 					return
 				}
 			}
-			places = places[tied:]
+			places = places[count:]
 		}
 	}
 }
@@ -56,7 +69,7 @@ func sortByPrefix(places []place) []place {
 			counts[digit][byte(p.prefix>>(8*digit))]++
 		}
 	}
-	spare := make([]place, len(places))
+	spare := hugepage.Make[place](len(places), len(places))
 	for digit := range counts {
 		next := &counts[digit]
 		if slices.Max(next[:]) == len(places) {

@@ -121,6 +121,9 @@ func (db *DB) Put(key state.Key, value []byte) {
 	db.cache.put(&key, value)
 }
 
+// Prefetch implements state.Store.
+func (db *DB) Prefetch(keys []state.Key) { db.cache.prefetch(keys) }
+
 // Discard implements state.Store.
 func (db *DB) Discard(r state.Range) { db.discards = append(db.discards, r) }
 

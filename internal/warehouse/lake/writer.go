@@ -8,7 +8,9 @@ import (
 	"unsafe"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/snappy"
 
 	"github.com/permille/permille/internal/disk"
 	"github.com/permille/permille/internal/warehouse"
@@ -19,6 +21,16 @@ const (
 	rowGroupRows  = 1 << 17
 	rowGroupBytes = 64 << 20
 )
+
+// partRows are turned into columns at a time: few enough to stay in the CPU's cache.
+const partRows = 100
+
+// fastSnappy writes the same format as parquet-go's Snappy, a little larger, in half the time.
+type fastSnappy struct{ snappy.Codec }
+
+func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) {
+	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}
 
 // output is a Parquet file being written.
 type output struct {
@@ -53,12 +65,13 @@ type tableWriter[Row any] struct {
 
 	out                   *output
 	writer                *parquet.Writer
-	values                []parquet.Value
+	values                [][partRows]parquet.Value
+	touched               byte // reading a text early brings it into the CPU's cache
 	groupRows, groupBytes int
 }
 
 func newWriter[Row any](l *Lake, table warehouse.Table[Row]) *tableWriter[Row] {
-	w := &tableWriter[Row]{lake: l, table: table}
+	w := &tableWriter[Row]{lake: l, table: table, values: make([][partRows]parquet.Value, len(table.Columns))}
 	group := parquet.Group{}
 	for _, column := range table.Columns {
 		switch {
@@ -73,7 +86,7 @@ func newWriter[Row any](l *Lake, table warehouse.Table[Row]) *tableWriter[Row] {
 		}
 	}
 	schema := parquet.NewSchema(table.Name, group)
-	w.options = append(w.options, schema, parquet.Compression(&parquet.Snappy), parquet.DataPageStatistics(false))
+	w.options = append(w.options, schema, parquet.Compression(&fastSnappy{}), parquet.DataPageStatistics(false))
 	for _, column := range table.Columns {
 		leaf, _ := schema.Lookup(column.Name)
 		w.indexes = append(w.indexes, leaf.ColumnIndex)
@@ -96,7 +109,7 @@ func (w *tableWriter[Row]) write(rows []Row) (err error) {
 			w.writer.Reset(out)
 		}
 	}
-	for part := range slices.Chunk(rows, 256) { // a part stays in the CPU's cache while its columns are read
+	for part := range slices.Chunk(rows, partRows) {
 		if err := w.writeColumns(part); err != nil {
 			return err
 		}
@@ -109,22 +122,23 @@ func (w *tableWriter[Row]) write(rows []Row) (err error) {
 	return nil
 }
 
+// writeColumns reads the rows in the order they lie in memory, and only then goes column by column.
 func (w *tableWriter[Row]) writeColumns(rows []Row) error {
-	values := slices.Grow(w.values[:0], len(rows))[:len(rows)]
-	w.values = values
-	for c, column := range w.table.Columns {
-		if column.Int != nil {
-			for i := range rows {
-				values[i] = parquet.Int64Value(column.Int(&rows[i]))
-			}
-		} else {
-			for i := range rows {
+	for i := range rows {
+		for c := range w.table.Columns {
+			if column := &w.table.Columns[c]; column.Int != nil {
+				w.values[c][i] = parquet.Int64Value(column.Int(&rows[i]))
+			} else {
 				text := column.Text(&rows[i])
-				w.groupBytes += len(text)
-				values[i] = parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(text), len(text))) // the writer copies it
+				if w.groupBytes += len(text); text != "" {
+					w.touched += text[0]
+				}
+				w.values[c][i] = parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(text), len(text))) // the writer copies it
 			}
 		}
-		if _, err := w.writer.ColumnWriters()[w.indexes[c]].WriteRowValues(values); err != nil {
+	}
+	for c, index := range w.indexes {
+		if _, err := w.writer.ColumnWriters()[index].WriteRowValues(w.values[c][:len(rows)]); err != nil {
 			return err
 		}
 	}

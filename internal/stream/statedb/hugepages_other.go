@@ -1,5 +1,0 @@
-//go:build !linux
-
-package statedb
-
-func useHugePages([]bucket) {}
