@@ -1,0 +1,18 @@
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+
+.PHONY: build test lint bench
+
+build:
+	go build -o bin/permille ./cmd/permille
+
+test:
+	go test -race ./...
+
+lint:
+	go vet ./...
+	go run $(GOLANGCI_LINT) run
+
+# All the benchmarks, or some by name: make bench ONLY="hot report" SEED=7
+SEED ?= 1
+bench: build
+	go run ./bench -seed $(SEED) $(ONLY)
