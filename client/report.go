@@ -64,7 +64,7 @@ const AsOfHeader = "Permille-As-Of"
 func (c *Client) ExportReport(ctx context.Context, report ReportRequest, format string) (*Export, error) {
 	query := report.query()
 	query.Set("format", format)
-	response, err := c.send(ctx, request{method: http.MethodGet, path: "/v1/report/export", query: query})
+	response, err := c.send(ctx, request{method: http.MethodGet, path: "/v1/report/export", query: query}) //nolint:bodyclose // the caller closes the Export
 	if err != nil {
 		return nil, err
 	}

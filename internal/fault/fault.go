@@ -66,7 +66,9 @@ func Nearest(word string, names []string) string {
 	word = word[:min(len(word), 64)]
 	nearest, least := "", 0
 	for _, name := range names {
-		if distance := levenshtein.ComputeDistance(word, name); nearest == "" || distance < least {
+		// Of two that are as near, take the one of the word's length: letters are often swapped.
+		distance := 2*levenshtein.ComputeDistance(word, name) + min(max(len(name)-len(word), len(word)-len(name)), 1)
+		if nearest == "" || distance < least {
 			nearest, least = name, distance
 		}
 	}

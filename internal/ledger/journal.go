@@ -88,10 +88,10 @@ func (s *Stage) post(e entry, lines []line) int64 {
 }
 
 // postSpend journals what a campaign paid, or with a negative payment, what it got back.
-func (s *Stage) postSpend(e entry, campaign *catalog.Campaign, p payment) int64 {
+func (s *Stage) postSpend(e entry, campaign *catalog.Campaign, p payment) {
 	e.campaign = campaign.ID
 	payer := s.step.Catalog.Payer(campaign.Advertiser)
-	return s.post(e, fundLines(payer, p.negated(), line{campaign.Advertiser, Revenue, p.sum().total()}))
+	s.post(e, fundLines(payer, p.negated(), line{campaign.Advertiser, Revenue, p.sum().total()}))
 }
 
 // today is the advertiser's day at the time of the step.

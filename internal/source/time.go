@@ -28,7 +28,7 @@ func (m *mapping) parseTime(text string) (int64, error) {
 	var parsed time.Time
 	var err error
 	if m.timeFormat != "" {
-		if parsed, err = timefmt.ParseInLocation(text, m.timeFormat, m.zone.Location()); err != nil {
+		if parsed, err = timefmt.ParseInLocation(text, m.timeFormat, m.zone.Location()); err != nil || m.rolledOver(text, parsed) {
 			return 0, errors.New("does not fit the source's time_format")
 		}
 	} else if parsed, err = parseStandardTime(text, m.zone.Location()); err != nil {
@@ -39,6 +39,17 @@ func (m *mapping) parseTime(text string) (int64, error) {
 		return 0, errTimeRange
 	}
 	return max(parsed.UnixMilli(), 0), nil // midnight in 1970, east of Greenwich, is an unset clock too
+}
+
+// rolledOver reports whether timefmt took a day that its month lacks, such as 30 February, for one of the next month.
+func (m *mapping) rolledOver(text string, parsed time.Time) bool {
+	significant := func(c rune) rune {
+		if c >= '1' && c <= '9' {
+			return c
+		}
+		return -1
+	}
+	return parsed.Day() <= 3 && strings.Map(significant, text) != strings.Map(significant, timefmt.Format(parsed, m.timeFormat))
 }
 
 func checkTimeFormat(format string) error {

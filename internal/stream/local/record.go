@@ -3,6 +3,7 @@ package local
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -55,8 +56,8 @@ func (rec *record) encode() (payload []byte, size int, err error) {
 		}
 	}
 	size = len(plain)
-	*buffer = append(plain, make([]byte, s2.MaxEncodedLen(size))...)
-	return append([]byte{kind}, s2.Encode((*buffer)[size:], plain)...), size, nil
+	*buffer = slices.Grow(plain, s2.MaxEncodedLen(size)) // the room after the plain form takes the compressed one
+	return append([]byte{kind}, s2.Encode((*buffer)[size:cap(*buffer)], plain)...), size, nil
 }
 
 func decodeRecord(payload []byte) (rec *record, size int, err error) {

@@ -57,7 +57,7 @@ func (l *Lake) merge(files []File) (File, error) {
 	options := map[string][]parquet.WriterOption{
 		l.facts.table.Name: l.facts.options, l.journal.table.Name: l.journal.options, l.rejects.table.Name: l.rejects.options,
 	}[out.Table]
-	writer := parquet.NewWriter(out, append([]parquet.WriterOption{parquet.MaxRowsPerRowGroup(rowGroupRows)}, options...)...)
+	writer := parquet.NewGenericWriter[any](out, append([]parquet.WriterOption{parquet.MaxRowsPerRowGroup(rowGroupRows)}, options...)...)
 	for _, file := range files {
 		if err == nil {
 			err = l.copyRows(writer, file)
@@ -70,7 +70,7 @@ func (l *Lake) merge(files []File) (File, error) {
 	return out.File, nil
 }
 
-func (l *Lake) copyRows(writer *parquet.Writer, file File) error {
+func (l *Lake) copyRows(writer *parquet.GenericWriter[any], file File) error {
 	if err := l.check(file); err != nil { // or damage would get a fresh checksum
 		return err
 	}
@@ -83,7 +83,7 @@ func (l *Lake) copyRows(writer *parquet.Writer, file File) error {
 	if err != nil {
 		return err
 	}
-	reader := parquet.NewReader(opened)
+	reader := parquet.NewGenericReader[any](opened)
 	_, err = parquet.CopyRows(writer, reader)
 	return errors.Join(err, reader.Close())
 }

@@ -52,7 +52,7 @@ func (o *output) Write(data []byte) (int, error) {
 }
 
 // finish writes the footer, and syncs and closes the file.
-func (o *output) finish(writer *parquet.Writer) error {
+func (o *output) finish(writer *parquet.GenericWriter[any]) error {
 	return errors.Join(writer.Close(), o.handle.Sync(), o.handle.Close())
 }
 
@@ -64,7 +64,7 @@ type tableWriter[Row any] struct {
 	indexes []int // of each column in the file
 
 	out                   *output
-	writer                *parquet.Writer
+	writer                *parquet.GenericWriter[any]
 	values                [][partRows]parquet.Value
 	touched               byte // reading a text early brings it into the CPU's cache
 	groupRows, groupBytes int
@@ -104,7 +104,7 @@ func (w *tableWriter[Row]) write(rows []Row) (err error) {
 			return err
 		}
 		if w.out = out; w.writer == nil {
-			w.writer = parquet.NewWriter(out, w.options...)
+			w.writer = parquet.NewGenericWriter[any](out, w.options...)
 		} else {
 			w.writer.Reset(out)
 		}
