@@ -57,6 +57,7 @@ func New(operations *platform.Platform, localKey string) http.Handler {
 	s.addReportRoutes()
 	s.addMoneyRoutes()
 	s.addAdminRoutes()
+	s.addCatalogRoutes()
 	s.addDocsRoutes()
 	return s
 }

@@ -37,3 +37,10 @@ func Digest(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
 }
+
+// TokenKey seals and opens auctions' tokens. The one with the highest number seals.
+type TokenKey struct {
+	Number  int64  `json:"number"`
+	Secret  []byte `json:"secret,omitempty"` // none once it is revoked
+	Created int64  `json:"created"`
+}

@@ -13,12 +13,28 @@ type Settings struct {
 	Timezone calendar.Zone `json:"timezone"`
 	Auction  Auction       `json:"auction"`
 	Rules    Rules         `json:"rules"`
+
+	// TrustedProxies are believed when they say, in X-Forwarded-For, whom they forward for.
+	TrustedProxies []Network `json:"trusted_proxies,omitempty"`
 }
 
-// Auction holds the auction's prices.
+// Auction holds the operator's controls of every auction.
 type Auction struct {
-	Reserve   money.Micros `json:"reserve"`
-	Increment money.Micros `json:"increment"`
+	Stopped          bool                    `json:"stopped,omitempty"`
+	Reserve          money.Micros            `json:"reserve"`
+	Increment        money.Micros            `json:"increment"`
+	CategoryReserves map[string]money.Micros `json:"category_reserves,omitempty"`
+	SlotsPerSeller   int                     `json:"slots_per_seller,omitempty"` // 0 is no limit
+	BannedTerms      []string                `json:"banned_terms,omitempty"`
+	KeywordFit       money.Percent           `json:"keyword_fit,omitempty"` // the least share of a keyword's words that its product must have
+	Exploration      money.Percent           `json:"exploration"`           // the share of auctions that give little-known ads the benefit of the doubt
+	TrafficShapes    []TrafficShape          `json:"traffic_shapes,omitempty"`
+}
+
+// TrafficShape is how a date's traffic is expected to spread over the platform's 24 hours.
+type TrafficShape struct {
+	Date  calendar.Date `json:"date"`
+	Hours []int         `json:"hours"`
 }
 
 // Rules hold the block lists and the thresholds of validity.
@@ -33,6 +49,7 @@ type Rules struct {
 	DoubleClickWindow calendar.Span `json:"double_click_window"`
 	ClickFloodClicks  int           `json:"click_flood_clicks"`
 	ClickFloodWindow  calendar.Span `json:"click_flood_window"`
+	StaleAfter        calendar.Span `json:"stale_after"`
 	ImpressionsPerDay int           `json:"impressions_per_day"`
 }
 
@@ -41,7 +58,7 @@ func DefaultSettings() *Settings {
 	return &Settings{
 		Currency: "USD",
 		Timezone: calendar.UTC,
-		Auction:  Auction{Reserve: money.Unit / 100, Increment: money.Unit / 100},
+		Auction:  Auction{Reserve: money.Unit / 100, Increment: money.Unit / 100, Exploration: money.Whole / 20},
 		Rules: Rules{
 			FutureTolerance:   calendar.Span(10 * calendar.MinuteMillis),
 			DedupWindow:       calendar.Span(2 * calendar.HourMillis),
@@ -49,6 +66,7 @@ func DefaultSettings() *Settings {
 			DoubleClickWindow: calendar.Span(calendar.SecondMillis),
 			ClickFloodClicks:  3,
 			ClickFloodWindow:  calendar.Span(calendar.HourMillis),
+			StaleAfter:        calendar.Span(calendar.DayMillis),
 			ImpressionsPerDay: 2000,
 		},
 	}

@@ -39,7 +39,8 @@ type commands struct {
 	Explain explainCommand `cmd:"" help:"Say what happened to an event, and why."`
 	Rejects rejectsCommand `cmd:"" help:"List the lines that could not be read."`
 	Verify  verifyCommand  `cmd:"" help:"Check balances against the journal, and the journal against the facts."`
-	Keys    keyCommand     `cmd:"" name:"key" help:"Manage API keys."`
+	catalogCommands
+	Keys keyCommand `cmd:"" name:"key" help:"Manage API keys."`
 }
 
 // exit ends a command that has already said what there is to say.

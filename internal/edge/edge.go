@@ -76,6 +76,8 @@ func stampCampaign(cat *catalog.Catalog, e *event.Event) {
 		e.Text[event.Advertiser], e.Pricing = campaign.Advertiser, event.Pricing(campaign.Pricing)
 		if e.Price == event.NoPrice && e.Pricing.Pays(e.Type) {
 			e.Price = campaign.BidFor(e.Text[event.Item], e.Text[event.Creative], e.Text[event.Keyword])
+			raise, _ := campaign.RaisesAt(cat.Zone(cat.Advertisers[campaign.Advertiser]), e.Time)
+			e.Price = raise.Raise(e.Price)
 		}
 	} else if e.Type == event.Conversion || e.Type == event.Return {
 		e.Text[event.Advertiser] = e.Text[event.Seller]

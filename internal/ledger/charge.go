@@ -24,9 +24,10 @@ func (s *Stage) openTill(campaign *catalog.Campaign, at int64, room []level) til
 	cat := s.step.Catalog
 	t := till{campaign: campaign, levels: room}
 	for advertiser := range cat.Lineage(campaign.Advertiser) {
-		day := cat.Zone(advertiser).Day(at)
+		zone := cat.Zone(advertiser)
+		day := zone.Day(at)
 		if len(t.levels) == 0 {
-			t.levels = append(t.levels, level{s.campaignBook(campaign), s.campaignDay(campaign, day), campaign.DailyBudget, campaign.TotalBudget})
+			t.levels = append(t.levels, level{s.campaignBook(campaign), s.campaignDay(campaign, day), campaign.DailyBudgetAt(zone, at), campaign.TotalBudget})
 		}
 		account := s.accountBook(advertiser.ID)
 		t.levels = append(t.levels, level{account, s.accountDay(advertiser, day), advertiser.DailyBudget, advertiser.TotalBudget})

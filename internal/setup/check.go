@@ -88,7 +88,7 @@ func (p *planner) checkCampaign(line int, campaign *catalog.Campaign) {
 		}
 	}
 	seen := map[[2]string]bool{}
-	for ad := range campaign.AllAds() {
+	for _, ad := range campaign.AllAds() {
 		name := [2]string{ad.Item, ad.Creative}
 		if name == [2]string{} {
 			p.problem(line, "an ad of %s needs an item or a creative", campaign.ID)
@@ -96,11 +96,6 @@ func (p *planner) checkCampaign(line int, campaign *catalog.Campaign) {
 			p.problem(line, "%s has the ad %s in two groups", campaign.ID, fault.Quote(ad.Item+ad.Creative))
 		}
 		seen[name] = true
-		for _, keyword := range ad.Keywords {
-			if keyword.Text == "" || !slices.Contains([]string{"", "exact", "phrase", "broad"}, keyword.Match) {
-				p.problem(line, "a keyword of %s needs a text, and a match of exact, phrase or broad", campaign.ID)
-			}
-		}
 	}
 }
 

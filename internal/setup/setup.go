@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/money"
 )
 
 // Plan is what a file would do.
@@ -141,7 +143,15 @@ func (p *planner) readAdvertiser(id string, line int, pairs []pair) {
 
 func (p *planner) readCampaign(advertiser, id string, line int, pairs []pair) {
 	old, problems := p.old.Campaigns[id], len(p.problems)
-	next, _ := update(p, old, pairs)
+	next, lists := update(p, old, pairs, "ads")
+	if ads, named := lists["ads"]; named {
+		next.Groups = slices.Clone(next.Groups)
+		at := slices.IndexFunc(next.Groups, func(g catalog.Group) bool { return g.ID == catalog.DefaultGroup })
+		if at < 0 {
+			at, next.Groups = len(next.Groups), append(next.Groups, catalog.Group{ID: catalog.DefaultGroup})
+		}
+		p.value(ads, reflect.ValueOf(&next.Groups[at].Ads).Elem(), reflect.ValueOf([]catalog.Ad(nil)))
+	}
 	if old != nil && old.Advertiser != advertiser {
 		p.problem(line, "the campaign %s belongs to %s; a campaign's id is unique in the deployment", id, old.Advertiser)
 	}
@@ -149,7 +159,7 @@ func (p *planner) readCampaign(advertiser, id string, line int, pairs []pair) {
 		next.HighestBid = 0 // it was in another unit
 		p.Locks = append(p.Locks, Lock{Campaign: id, Refusal: p.locked(line, "the pricing of "+id)})
 	}
-	next.Advertiser, next.HighestBid = advertiser, max(next.HighestBid, next.TopBid())
+	next.Advertiser, next.HighestBid = advertiser, max(next.HighestBid, next.TopBid(), next.TopRaise().Raise(min(next.TopBid(), money.Max)))
 	if len(p.problems) == problems { // a value that could not be read is not also missing
 		p.checkCampaign(line, next)
 	}

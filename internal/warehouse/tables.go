@@ -1,6 +1,8 @@
 package warehouse
 
 import (
+	"strings"
+
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
 )
@@ -96,4 +98,16 @@ var Rejects = Table[event.Reject]{Name: "rejects", Columns: []rejectColumn{
 	{Name: "file_line", Int: func(r *event.Reject) int64 { return r.FileLine }},
 	{Name: "cause", Text: func(r *event.Reject) string { return r.Cause }},
 	{Name: "text", Text: func(r *event.Reject) string { return r.Text }, Varied: true},
+}}
+
+// Changes has a row for every object that a change to the catalog created or updated.
+var Changes = Table[Change]{Name: "changes", Columns: []Column[Change]{
+	{Name: "seq", Int: func(c *Change) int64 { return c.Seq }},
+	{Name: "time", Int: func(c *Change) int64 { return c.Time }},
+	{Name: "author", Text: func(c *Change) string { return c.Author }},
+	{Name: "action", Text: func(c *Change) string { return c.Action }},
+	{Name: "kind", Text: func(c *Change) string { return c.Kind }},
+	{Name: "id", Text: func(c *Change) string { return c.ID }, Varied: true},
+	{Name: "advertiser", Text: func(c *Change) string { return c.Advertiser }},
+	{Name: "details", Text: func(c *Change) string { return strings.Join(c.Details, "\n") }, Varied: true},
 }}

@@ -4,6 +4,7 @@ package warehouse
 import (
 	"context"
 
+	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
 )
@@ -14,6 +15,14 @@ type Rows struct {
 	Corrections []event.Fact
 	Postings    []ledger.Posting
 	Rejects     []event.Reject
+	Changes     []Change
+}
+
+// Change is one step in the catalog's history.
+type Change struct {
+	catalog.Step
+	Seq, Time int64
+	Author    string
 }
 
 // Warehouse answers SQL.
@@ -22,7 +31,7 @@ type Warehouse interface {
 	View() View
 }
 
-// View is the tables facts, journal and rejects at one moment. It must be closed.
+// View is the tables facts, journal, rejects and changes at one moment. It must be closed.
 type View interface {
 	// Each runs a query with ? for its arguments, and calls visit after scanning each row into targets.
 	Each(ctx context.Context, sql string, args, targets []any, visit func() error) error

@@ -122,6 +122,9 @@ func (r *Runtime) apply(j *job) {
 		output = r.stages.ledger.Adopt(step, cat, rec.Change)
 		r.checkpoints.changes = append(r.checkpoints.changes, rec.Change)
 		r.catalog.Store(step.Catalog)
+		for i, change := range rec.Change.Steps {
+			j.rows.Changes = append(j.rows.Changes, warehouse.Change{Step: change, Seq: step.Seq + int64(i), Time: rec.Time, Author: rec.Change.Author})
+		}
 	case rec.Command != nil:
 		j.answer, output = r.stages.ledger.Execute(step, rec.Command, j.given)
 	}

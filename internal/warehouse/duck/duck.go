@@ -89,7 +89,7 @@ func (v *view) Each(ctx context.Context, query string, args, targets []any, visi
 		return err
 	}
 	// DuckDB opens the files of only those tables that the query names.
-	tables := []string{define(v, warehouse.Facts), define(v, warehouse.Journal), define(v, warehouse.Rejects)}
+	tables := []string{define(v, warehouse.Facts), define(v, warehouse.Journal), define(v, warehouse.Rejects), define(v, warehouse.Changes)}
 	rows, err := db.QueryContext(ctx, "WITH "+strings.Join(tables, ", ")+" "+query, args...)
 	if err != nil {
 		return fmt.Errorf("querying the warehouse: %w", err)

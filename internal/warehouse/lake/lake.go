@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/permille/permille/internal/disk"
 	"github.com/permille/permille/internal/event"
@@ -40,6 +41,9 @@ type Lake struct {
 	facts   *tableWriter[event.Fact]
 	journal *tableWriter[ledger.Posting]
 	rejects *tableWriter[event.Reject]
+	changes *tableWriter[warehouse.Change]
+	tables  []anyWriter                       // all of the above
+	options map[string][]parquet.WriterOption // by table
 
 	mu      sync.Mutex
 	live    []File
@@ -51,8 +55,9 @@ type Lake struct {
 
 // Open takes over a folder whose tables are the given files, last added to at asOf, and removes any others.
 func Open(fs vfs.FS, dir string, files []File, asOf int64) (*Lake, error) {
-	l := &Lake{fs: fs, dir: dir, live: slices.Clone(files), holders: map[File]int{}, asOf: asOf}
-	l.facts, l.journal, l.rejects = newWriter(l, warehouse.Facts), newWriter(l, warehouse.Journal), newWriter(l, warehouse.Rejects)
+	l := &Lake{fs: fs, dir: dir, live: slices.Clone(files), holders: map[File]int{}, asOf: asOf, options: map[string][]parquet.WriterOption{}}
+	l.facts, l.journal = newWriter(l, warehouse.Facts), newWriter(l, warehouse.Journal)
+	l.rejects, l.changes = newWriter(l, warehouse.Rejects), newWriter(l, warehouse.Changes)
 	if err := disk.MakeDir(fs, dir); err != nil {
 		return nil, err
 	}
@@ -85,14 +90,15 @@ func (l *Lake) Path(file File) string {
 
 // Write adds rows to the open files. Snapshots see them after Seal.
 func (l *Lake) Write(rows warehouse.Rows) error {
-	return errors.Join(l.facts.write(rows.Facts), l.facts.write(rows.Corrections), l.journal.write(rows.Postings), l.rejects.write(rows.Rejects))
+	return errors.Join(l.facts.write(rows.Facts), l.facts.write(rows.Corrections), l.journal.write(rows.Postings),
+		l.rejects.write(rows.Rejects), l.changes.write(rows.Changes))
 }
 
 // Seal finishes the open files and adds them to the tables, all at once.
 func (l *Lake) Seal(now int64) error {
 	var sealed []File
-	for _, finish := range []func() ([]File, error){l.facts.finish, l.journal.finish, l.rejects.finish} {
-		files, err := finish()
+	for _, table := range l.tables {
+		files, err := table.finish()
 		if err != nil {
 			return err
 		}
@@ -136,7 +142,7 @@ func (l *Lake) Settle() { l.merges.Wait() }
 // Close gives up the open files.
 func (l *Lake) Close() {
 	l.Settle()
-	l.facts.abandon()
-	l.journal.abandon()
-	l.rejects.abandon()
+	for _, table := range l.tables {
+		table.abandon()
+	}
 }

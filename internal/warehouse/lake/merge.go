@@ -54,10 +54,7 @@ func (l *Lake) merge(files []File) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	options := map[string][]parquet.WriterOption{
-		l.facts.table.Name: l.facts.options, l.journal.table.Name: l.journal.options, l.rejects.table.Name: l.rejects.options,
-	}[out.Table]
-	writer := parquet.NewGenericWriter[any](out, append([]parquet.WriterOption{parquet.MaxRowsPerRowGroup(rowGroupRows)}, options...)...)
+	writer := parquet.NewGenericWriter[any](out, append([]parquet.WriterOption{parquet.MaxRowsPerRowGroup(rowGroupRows)}, l.options[out.Table]...)...)
 	for _, file := range files {
 		if err == nil {
 			err = l.copyRows(writer, file)

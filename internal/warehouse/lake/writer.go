@@ -56,6 +56,12 @@ func (o *output) finish(writer *parquet.GenericWriter[any]) error {
 	return errors.Join(writer.Close(), o.handle.Sync(), o.handle.Close())
 }
 
+// anyWriter is a tableWriter of any kind of row.
+type anyWriter interface {
+	finish() ([]File, error)
+	abandon()
+}
+
 // tableWriter writes one table's rows, a column at a time.
 type tableWriter[Row any] struct {
 	lake    *Lake
@@ -91,6 +97,7 @@ func newWriter[Row any](l *Lake, table warehouse.Table[Row]) *tableWriter[Row] {
 		leaf, _ := schema.Lookup(column.Name)
 		w.indexes = append(w.indexes, leaf.ColumnIndex)
 	}
+	l.tables, l.options[table.Name] = append(l.tables, w), w.options
 	return w
 }
 

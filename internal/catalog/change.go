@@ -1,0 +1,126 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+
+	"github.com/permille/permille/internal/calendar"
+)
+
+// Change holds whole new objects, each of which replaces the one with its id.
+type Change struct {
+	Version int64  `json:"version"` // the version it makes
+	Author  string `json:"author,omitempty"`
+	Steps   []Step `json:"steps,omitempty"` // what it does, for the history
+
+	Settings    *Settings       `json:"settings,omitempty"`
+	Advertisers []*Advertiser   `json:"advertisers,omitempty"`
+	Campaigns   []*Campaign     `json:"campaigns,omitempty"`
+	Creatives   []*Creative     `json:"creatives,omitempty"`
+	Products    []*Product      `json:"products,omitempty"`
+	Placements  []*Placement    `json:"placements,omitempty"`
+	Audiences   []*Audience     `json:"audiences,omitempty"`
+	Sources     []*Source       `json:"sources,omitempty"`
+	Keys        []*Key          `json:"keys,omitempty"`
+	TokenKeys   []*TokenKey     `json:"token_keys,omitempty"`
+	Forgotten   []*ForgottenDay `json:"forgotten,omitempty"`
+}
+
+// Step describes one object's change to a person.
+type Step struct {
+	Action     string   `json:"action"`
+	Kind       string   `json:"kind"`
+	ID         string   `json:"id"`
+	Advertiser string   `json:"advertiser,omitempty"` // whose object it is
+	Details    []string `json:"details,omitempty"`
+}
+
+// collection ties a kind of object's list in a Change to its map in a Catalog.
+type collection[K comparable, V any] struct {
+	name   string
+	list   func(*Change) *[]V
+	lookup func(*Catalog) *map[K]V
+	id     func(V) K
+}
+
+var collections = []interface {
+	apply(*Catalog, *Change)
+	split(*Change, map[string]*Change)
+	add(to, from *Change)
+}{
+	collection[string, *Advertiser]{"advertiser", func(c *Change) *[]*Advertiser { return &c.Advertisers },
+		func(c *Catalog) *map[string]*Advertiser { return &c.Advertisers }, func(a *Advertiser) string { return a.ID }},
+	collection[string, *Campaign]{"campaign", func(c *Change) *[]*Campaign { return &c.Campaigns },
+		func(c *Catalog) *map[string]*Campaign { return &c.Campaigns }, func(c *Campaign) string { return c.ID }},
+	collection[string, *Creative]{"creative", func(c *Change) *[]*Creative { return &c.Creatives },
+		func(c *Catalog) *map[string]*Creative { return &c.Creatives }, func(c *Creative) string { return c.ID }},
+	collection[string, *Product]{"product", func(c *Change) *[]*Product { return &c.Products },
+		func(c *Catalog) *map[string]*Product { return &c.Products }, func(p *Product) string { return p.ID }},
+	collection[string, *Placement]{"placement", func(c *Change) *[]*Placement { return &c.Placements },
+		func(c *Catalog) *map[string]*Placement { return &c.Placements }, func(p *Placement) string { return p.ID }},
+	collection[string, *Audience]{"audience", func(c *Change) *[]*Audience { return &c.Audiences },
+		func(c *Catalog) *map[string]*Audience { return &c.Audiences }, func(a *Audience) string { return a.ID }},
+	collection[string, *Source]{"source", func(c *Change) *[]*Source { return &c.Sources },
+		func(c *Catalog) *map[string]*Source { return &c.Sources }, func(s *Source) string { return s.ID }},
+	collection[string, *Key]{"key", func(c *Change) *[]*Key { return &c.Keys },
+		func(c *Catalog) *map[string]*Key { return &c.Keys }, func(k *Key) string { return k.Digest }},
+	collection[int64, *TokenKey]{"token-key", func(c *Change) *[]*TokenKey { return &c.TokenKeys },
+		func(c *Catalog) *map[int64]*TokenKey { return &c.TokenKeys }, func(k *TokenKey) int64 { return k.Number }},
+	collection[calendar.Day, *ForgottenDay]{"forgotten", func(c *Change) *[]*ForgottenDay { return &c.Forgotten },
+		func(c *Catalog) *map[calendar.Day]*ForgottenDay { return &c.Forgotten }, func(f *ForgottenDay) calendar.Day { return f.Day }},
+}
+
+// With returns the catalog after a change.
+func (c *Catalog) With(change *Change) *Catalog {
+	next := *c
+	next.Version, next.Settings = change.Version, cmp.Or(change.Settings, c.Settings)
+	for _, kind := range collections {
+		kind.apply(&next, change)
+	}
+	return &next
+}
+
+func (k collection[K, V]) apply(cat *Catalog, change *Change) {
+	if objects := *k.list(change); len(objects) > 0 {
+		next := maps.Clone(*k.lookup(cat))
+		if next == nil {
+			next = make(map[K]V, len(objects))
+		}
+		for _, object := range objects {
+			next[k.id(object)] = object
+		}
+		*k.lookup(cat) = next
+	}
+}
+
+// Parts returns a change of one object for each in c, under a name that is that object's alone.
+// Keeping the latest part of each name is enough to rebuild the catalog with Add.
+func (c *Change) Parts() map[string]*Change {
+	parts := map[string]*Change{"version": {Version: c.Version}}
+	if c.Settings != nil {
+		parts["settings"] = &Change{Settings: c.Settings}
+	}
+	for _, kind := range collections {
+		kind.split(c, parts)
+	}
+	return parts
+}
+
+func (k collection[K, V]) split(change *Change, parts map[string]*Change) {
+	for _, object := range *k.list(change) {
+		part := &Change{}
+		*k.list(part) = []V{object}
+		parts[fmt.Sprint(k.name, "/", k.id(object))] = part
+	}
+}
+
+// Add joins another change to c.
+func (c *Change) Add(other *Change) {
+	c.Version, c.Settings = max(c.Version, other.Version), cmp.Or(other.Settings, c.Settings)
+	for _, kind := range collections {
+		kind.add(c, other)
+	}
+}
+
+func (k collection[K, V]) add(to, from *Change) { *k.list(to) = append(*k.list(to), *k.list(from)...) }
