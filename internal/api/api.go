@@ -88,6 +88,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case caller.Role != catalog.RoleAdmin && !slices.Contains(roles, caller.Role):
 		writeError(w, fault.New(fault.Forbidden, "a key with the role %s cannot do this", caller.Role))
 	default:
+		if err := checkQuery(r); err != nil {
+			writeError(w, err)
+			return
+		}
 		s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 	}
 }

@@ -21,8 +21,7 @@ const (
 	maxEventsBytes = 16 << 20
 	maxPublicBytes = 256 << 10
 	maxEventLines  = 100_000
-	// maxImports run at once. Others wait their turn, which slows their senders.
-	maxImports = 8
+	maxImports     = 32 // at once
 )
 
 func (s *server) addEventRoutes() {
@@ -79,9 +78,9 @@ func (s *server) importFile(_ http.ResponseWriter, r *http.Request, query url.Va
 	if r.Header.Get("Content-Encoding") != "" {
 		return nil, fault.New(fault.InvalidRequest, "give a compressed file a name that ends in .gz or .zst, and no Content-Encoding")
 	}
-	if err := s.imports.Acquire(r.Context(), 1); err != nil {
-		return nil, err
+	if !s.imports.TryAcquire(1) {
+		return nil, fault.New(fault.Busy, "%d imports are running; start this one again later", maxImports)
 	}
 	defer s.imports.Release(1)
-	return s.platform.Import(r.Context(), query.Get("source"), cmp.Or(query.Get("name"), "upload"), r.Body)
+	return s.platform.Import(r.Context(), callerOf(r.Context()), query.Get("source"), cmp.Or(query.Get("name"), "upload"), r.Body)
 }

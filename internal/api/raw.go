@@ -55,21 +55,34 @@ func handleRaw[Out any](s *server, op huma.Operation, body rawBody, run func(htt
 	})
 }
 
-// queryOf refuses a misspelt parameter: ignoring dry-run or sorce would do harm.
-func queryOf(r *http.Request, parameters []*huma.Param) (url.Values, error) {
+// checkQuery refuses what net/url and huma would drop in silence: a malformed parameter, and a repeated one.
+func checkQuery(r *http.Request) error {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return nil, fault.New(fault.InvalidRequest, "%v", err)
+		return fault.New(fault.InvalidRequest, "the query is not well encoded: %v", err)
 	}
+	for name, values := range query {
+		if len(values) > 1 && name != "where" {
+			return fault.New(fault.InvalidRequest, "the parameter %s is given twice", fault.Quote(name))
+		} else if slices.ContainsFunc(values, func(value string) bool { return !utf8.ValidString(value) }) {
+			return fault.New(fault.InvalidRequest, "the parameter %s is not UTF-8 text", fault.Quote(name))
+		}
+	}
+	return nil
+}
+
+// queryOf refuses a misspelt parameter: ignoring dry-run would do harm.
+func queryOf(r *http.Request, parameters []*huma.Param) (url.Values, error) {
 	var names []string
 	for _, p := range parameters {
 		names = append(names, p.Name)
 	}
+	query := r.URL.Query()
 	for name, values := range query {
 		if !slices.Contains(names, name) {
 			return nil, fault.New(fault.InvalidRequest, "%s", fault.Unknown("parameter", name, names))
-		} else if len(values) > 1 || len(values[0]) > 4096 || !utf8.ValidString(values[0]) {
-			return nil, fault.New(fault.InvalidRequest, "the parameter %s must be one UTF-8 text of at most 4,096 bytes", name)
+		} else if len(values[0]) > 4096 {
+			return nil, fault.New(fault.InvalidRequest, "the parameter %s is longer than 4,096 bytes", name)
 		}
 	}
 	return query, nil
@@ -83,39 +96,54 @@ const (
 )
 
 // readBody returns a whole body, decompressed. Call release once it is no longer needed.
+// It takes room as the bytes arrive, so a sender that stalls holds little.
 func (s *server) readBody(w http.ResponseWriter, r *http.Request, limit int64) (body []byte, release func(), err error) {
-	tooLarge := fault.New(fault.TooLarge, "the body is over the limit of %d KiB, which also holds after decompression", limit>>10)
-	room, encoding := limit, strings.TrimPrefix(strings.ToLower(r.Header.Get("Content-Encoding")), "identity")
+	encoding, step := strings.TrimPrefix(strings.ToLower(r.Header.Get("Content-Encoding")), "identity"), int64(32<<10)
 	if r.ContentLength > limit {
-		return nil, nil, tooLarge
+		return nil, nil, tooLarge(limit)
 	} else if r.ContentLength > 0 && encoding == "" {
-		room = r.ContentLength
+		step = min(r.ContentLength+1, 512<<10)
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), bodyQueueTime)
-	defer cancel()
-	if s.bodies.Acquire(ctx, room) != nil {
-		return nil, nil, fault.New(fault.Busy, "too many requests are in progress; send this one again")
-	}
-
 	deadline := http.NewResponseController(w)
 	_ = deadline.SetReadDeadline(time.Now().Add(bodyReadTime)) // a call within the process has no connection
 	plain, err := source.Decompress(http.MaxBytesReader(w, r.Body, limit), encoding)
-	if err == nil && room == r.ContentLength && encoding == "" {
-		body = make([]byte, room)
-		_, err = io.ReadFull(plain, body)
-	} else if err == nil {
-		body, err = io.ReadAll(io.LimitReader(plain, limit+1))
+	for err == nil && int64(len(body)) <= limit {
+		if len(body) == cap(body) {
+			if step = min(max(step, int64(len(body))), limit+1-int64(len(body))); !s.takeRoom(r.Context(), step) {
+				err = fault.New(fault.Busy, "too many requests are in progress; send this one again")
+				break
+			}
+			body = append(make([]byte, 0, int64(len(body))+step), body...)
+		}
+		var n int
+		n, err = plain.Read(body[len(body):cap(body)])
+		body = body[:len(body)+n]
 	}
-	if _, over := errors.AsType[*http.MaxBytesError](err); over || int64(len(body)) > limit {
-		err = tooLarge
-	} else if err != nil {
+	held := int64(cap(body))
+	release = func() { s.bodies.Release(held) }
+	_, over := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case over || int64(len(body)) > limit:
+		err = tooLarge(limit)
+	case errors.Is(err, io.EOF) && plain != nil:
+		_ = deadline.SetReadDeadline(time.Time{})
+		return body, release, nil
+	case fault.CodeOf(err) == fault.Internal:
 		err = fault.New(fault.InvalidRequest, "the body cannot be read: %v", err)
 	}
-	if err != nil {
-		s.bodies.Release(room)
-		return nil, nil, err
+	release()
+	return nil, nil, err
+}
+
+func (s *server) takeRoom(ctx context.Context, bytes int64) bool {
+	if s.bodies.TryAcquire(bytes) {
+		return true
 	}
-	_ = deadline.SetReadDeadline(time.Time{})
-	s.bodies.Release(room - int64(len(body)))
-	return body, func() { s.bodies.Release(int64(len(body))) }, nil
+	ctx, cancel := context.WithTimeout(ctx, bodyQueueTime)
+	defer cancel()
+	return s.bodies.Acquire(ctx, bytes) == nil
+}
+
+func tooLarge(limit int64) error {
+	return fault.New(fault.TooLarge, "the body is over the limit of %d KiB, which also holds after decompression", limit>>10)
 }

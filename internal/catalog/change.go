@@ -13,6 +13,7 @@ type Change struct {
 	Version int64  `json:"version"` // the version it makes
 	Author  string `json:"author,omitempty"`
 	Steps   []Step `json:"steps,omitempty"` // what it does, for the history
+	Locks   []Lock `json:"locks,omitempty"` // checked in the log's order, since money may move while it is on its way
 
 	Settings    *Settings       `json:"settings,omitempty"`
 	Advertisers []*Advertiser   `json:"advertisers,omitempty"`
@@ -34,6 +35,14 @@ type Step struct {
 	ID         string   `json:"id"`
 	Advertiser string   `json:"advertiser,omitempty"` // whose object it is
 	Details    []string `json:"details,omitempty"`
+}
+
+// Lock forbids a change if money has moved under any of some accounts, or under a campaign.
+type Lock struct {
+	Accounts []string `json:"accounts,omitempty"`
+	Campaign string   `json:"campaign,omitempty"`
+	Tree     bool     `json:"tree,omitempty"` // it moves an account to another tree, which an unpaid click or a refused ref forbids too
+	Refusal  string   `json:"refusal"`
 }
 
 // collection ties a kind of object's list in a Change to its map in a Catalog.

@@ -11,6 +11,7 @@ import (
 	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/visitor"
 )
 
@@ -29,25 +30,33 @@ const (
 
 // Stamp completes an event whose Origin is set, or says why it must be rejected.
 func (s *Stamper) Stamp(cat *catalog.Catalog, e *event.Event) error {
-	if e.Origin.Public {
+	if e.Untrusted() {
 		if err := checkPublic(e); err != nil {
 			return err
 		}
 	}
 	if visitor.TooOld(cat, e) {
-		return fmt.Errorf("the event is too old: this source's ids of %s have been forgotten, so it could be billed twice",
+		return fmt.Errorf("the event is too old: this source's ids from around %s have been forgotten, so it could be billed twice",
 			calendar.UTCDay(e.StatedTime))
 	}
-	if e.Time > e.Origin.Received+int64(cat.Settings.Rules.FutureTolerance) {
+	latest := e.Origin.Received
+	if e.Served == 0 {
+		latest += int64(cat.Settings.Rules.FutureTolerance)
+	}
+	if e.Time < e.Served || e.Time > latest {
 		e.Time = e.Origin.Received
 	}
 	stampVisitor(e)
 	stampCampaign(cat, e)
 	if e.Type != event.Refund { // a refund is the shop's word about a click, and often about a blocked visitor's
 		e.Barred = s.verdict(cat.Settings, e)
+	} else if e.Pricing == event.NoPricing { // accepting it would use up its id, and do nothing
+		return fmt.Errorf("the refund names the unknown campaign %s", fault.Quote(e.Text[event.Campaign]))
 	}
 	return nil
 }
+
+const maxPublicAge = 30 * calendar.DayMillis
 
 // checkPublic refuses what a browser must not be able to say: anyone can read a public key.
 func checkPublic(e *event.Event) error {
@@ -56,6 +65,8 @@ func checkPublic(e *event.Event) error {
 		return fmt.Errorf("a public key cannot send a %s", e.Type)
 	case e.Text[event.Campaign] != "" || e.Price != event.NoPrice:
 		return errors.New("a public key cannot name a campaign or a price")
+	case e.Time < e.Origin.Received-maxPublicAge:
+		return errors.New("a public key cannot send an event that is over 30 days old")
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ func (e *Event) Append(buf []byte, keep FieldSet) []byte {
 	buf = wire.AppendInt(buf, int64(e.Type)|int64(e.Pricing)<<8|int64(e.VisitorField)<<16|int64(e.Barred)<<24)
 	buf = wire.AppendInt(buf, e.Time)
 	buf = wire.AppendInt(buf, e.StatedTime-e.Time)
+	buf = wire.AppendBool(wire.AppendInt(buf, e.Served), e.Unbound)
 	buf = wire.AppendInt(buf, e.Price)
 	buf = wire.AppendInt(buf, e.Value)
 	buf = wire.AppendInt(buf, e.Quantity)
@@ -41,6 +42,7 @@ func (e *Event) Read(r *wire.Reader) {
 	e.Type, e.Pricing, e.VisitorField, e.Barred = Type(kinds), Pricing(kinds>>8), Field(kinds>>16), Reason(kinds>>24)
 	e.Time = r.Int()
 	e.StatedTime = e.Time + r.Int()
+	e.Served, e.Unbound = r.Int(), r.Bool()
 	wire.ReadInts(r, &e.Price, &e.Value)
 	wire.ReadInts(r, &e.Quantity, &e.FileLine)
 	for field := Field(r.Int()); field != NoField; field = Field(r.Int()) {

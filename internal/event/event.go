@@ -109,6 +109,7 @@ type Event struct {
 	Text       [FieldCount]string
 	Time       int64 // Unix milliseconds
 	StatedTime int64 // the sender's time, which differs from Time when the edge did not believe it
+	Served     int64 // when its auction ran, if it came from one of ours; else 0
 	Price      money.Micros
 	Value      money.Micros
 	Quantity   int64
@@ -119,10 +120,14 @@ type Event struct {
 	Pricing      Pricing
 	VisitorField Field
 	Barred       Reason // Bot, Blocked or NoReason
+	Unbound      bool   // its token names no visitor, so the sender did
 }
 
 // Visitor is who the event is about, or "" if that is unknown.
 func (e *Event) Visitor() string { return e.Text[e.VisitorField] }
+
+// Untrusted reports whether anyone could have made the event up: a browser sent it with no token.
+func (e *Event) Untrusted() bool { return e.Origin.Public && e.Served == 0 }
 
 // Origin says how a batch of events arrived.
 type Origin struct {
@@ -130,7 +135,7 @@ type Origin struct {
 	Source   string
 	Import   string
 	File     string
-	Public   bool // sent with a browser's key, so never a ground for a charge
+	Public   bool // sent with a browser's key
 }
 
 // Reject is a line that could not be read, kept for repair.

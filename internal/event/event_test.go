@@ -20,7 +20,7 @@ func TestABatchIsReadAsItWasWritten(t *testing.T) {
 			batch.Facts[i].Event = Event{
 				Text: rapid.Make[[FieldCount]string]().Draw(t, "texts"), Time: number(), StatedTime: number(), Price: money.Micros(number()),
 				Value: money.Micros(number()), Quantity: number(), FileLine: number(), Origin: &batch.Origin,
-				Type: Refund, Pricing: CPM, VisitorField: DeviceMD5, Barred: Blocked,
+				Type: Refund, Pricing: CPM, VisitorField: DeviceMD5, Barred: Blocked, Served: number(), Unbound: true,
 			}
 			batch.Facts[i].Text[NoField] = ""
 		}

@@ -41,6 +41,7 @@ const (
 	NoFunds
 	DailyBudget
 	TotalBudget
+	Stale
 )
 
 var reasons = [...]struct {
@@ -58,6 +59,7 @@ var reasons = [...]struct {
 	ImpressionFlood: {"impression_flood", Invalid, "The visitor already had too many valid impressions on that UTC day."},
 	TooOld:          {"too_old", Invalid, "Its source's ids of that day were forgotten as it arrived, so it may be a repeat."},
 	Refunded:        {"refunded", Invalid, "The click was taken back."},
+	Stale:           {"stale", Invalid, "It was received too long after the auction that served its ad."},
 	UnknownCampaign: {"unknown_campaign", Unbilled, "Its campaign did not exist when it arrived."},
 	NoFunds:         {"no_funds", Unbilled, "The advertiser had no money left."},
 	DailyBudget:     {"daily_budget", Unbilled, "A daily budget was used up."},

@@ -47,6 +47,7 @@ type book struct {
 	funds  payment      // a campaign has only earmarked ones, which its payer's book counts too
 	spent  money.Micros // less refunds; an account's includes its sub-accounts'
 	paidIn money.Micros // into the whole tree, less withdrawals; kept by the top account
+	moved  money.Micros // 1 once money has moved under it
 
 	// Thousandths of a millionth that cpm prices left over, in what was due and in what was cut.
 	dueCarry, cutCarry money.Micros
@@ -54,7 +55,7 @@ type book struct {
 
 func (b *book) amounts() []*money.Micros {
 	funds := b.funds.amounts()
-	return append(funds[:], &b.spent, &b.paidIn, &b.dueCarry, &b.cutCarry)
+	return append(funds[:], &b.spent, &b.paidIn, &b.dueCarry, &b.cutCarry, &b.moved)
 }
 
 // daybook is what an account or a campaign spent on one of its days.
@@ -70,9 +71,11 @@ type daybook struct {
 
 // page is the stored part of a book.
 type page struct {
+	id      bookID
 	key     state.Key
 	values  []*money.Micros
-	written bool // money has moved under it
+	level   func() Level
+	written bool
 	changed bool
 }
 
@@ -108,6 +111,21 @@ func (b *books) change(p *page) {
 	}
 }
 
+// move marks a book as about to be changed by a movement of money.
+func (b *books) move(moved *book) {
+	b.change(&moved.page)
+	moved.moved = 1
+}
+
+// use notes that something is kept in the shard of an advertiser's tree, which it can then not leave.
+func (s *Stage) use(id string) {
+	for advertiser := range s.step.Catalog.Lineage(id) {
+		if account := s.accountBook(advertiser.ID); !account.written {
+			s.books.change(&account.page)
+		}
+	}
+}
+
 func (s *Stage) saveBooks() {
 	s.wanted = s.wanted[:0]
 	for _, p := range s.books.changed {
@@ -120,7 +138,7 @@ func (s *Stage) saveBooks() {
 			s.scratch = wire.AppendInt(s.scratch, *value)
 		}
 		s.store.Put(p.key, s.scratch)
-		p.changed = false
+		p.changed, s.output.Levels = false, append(s.output.Levels, p.level())
 	}
 	s.books.changed = s.books.changed[:0]
 }
@@ -129,7 +147,7 @@ func (s *Stage) load(id bookID, owner string, values []*money.Micros) page {
 	key := state.NewKey(id.table, Shard(s.step.Catalog, owner), id.name).In(uint32(id.day))
 	stored := s.store.Get(key)
 	wire.ReadInts(wire.NewReader(stored), values...)
-	return page{key: key, values: values, written: stored != nil}
+	return page{id: id, key: key, values: values, written: stored != nil}
 }
 
 func (s *Stage) book(id bookID, owner string) *book {
@@ -137,6 +155,7 @@ func (s *Stage) book(id bookID, owner string) *book {
 	if b == nil {
 		b = &book{}
 		b.page = s.load(id, owner, b.amounts())
+		b.level = b.currentLevel
 		s.books.open[id] = b
 	}
 	return b
@@ -147,6 +166,7 @@ func (s *Stage) daybook(id bookID, owner string) *daybook {
 	if d == nil {
 		d = &daybook{day: id.day}
 		d.page = s.load(id, owner, []*money.Micros{&d.spent})
+		d.level = d.currentLevel
 		s.books.openDays[id] = d
 	}
 	return d

@@ -60,7 +60,7 @@ func (t *till) room() (money.Micros, event.Reason) {
 func (s *Stage) spend(t *till, p payment) {
 	amount := p.sum().total()
 	for _, l := range t.levels { // the payer is among them
-		s.books.change(&l.book.page)
+		s.books.move(l.book)
 		s.books.change(&l.day.page)
 		l.book.spent += amount
 		l.day.spent += amount

@@ -1,8 +1,7 @@
 package ledger
 
 import (
-	"strconv"
-
+	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/state"
 	"github.com/permille/permille/internal/wire"
@@ -15,8 +14,9 @@ var reportedFields = event.SetOf(event.Advertiser, event.Campaign, event.Item, e
 
 // click is what the ledger remembers of a valid click, so that it can take it back.
 type click struct {
-	fact event.Fact
-	paid payment
+	fact    event.Fact
+	paid    payment
+	isFirst bool // of its namesakes
 }
 
 func appendClick(buf []byte, f *event.Fact, paid payment) []byte {
@@ -48,14 +48,13 @@ func readClick(id string, data []byte) (c click) {
 }
 
 // namesakes are an advertiser's valid clicks with one id. There is nearly always one, so the first is
-// stored with the header, and each other under a key of its own.
+// stored with the header, and each other under its campaign and visitor.
 type namesakes struct {
 	advertiser, id string
 	key            state.Key
 
-	count   int
 	charged bool   // one of them has a charge standing
-	awaited bool   // a refund came before its click
+	awaited bool   // a refund has come before its click
 	first   []byte // encoded
 }
 
@@ -67,63 +66,94 @@ func (s *Stage) namesakes(advertiser, id string, key state.Key) namesakes {
 	n := namesakes{advertiser: advertiser, id: id, key: key}
 	if stored := s.store.Get(n.key); stored != nil {
 		r := wire.NewReader(stored)
-		n.count, n.charged, n.awaited = int(r.Int()), r.Bool(), r.Bool()
+		n.charged, n.awaited = r.Bool(), r.Bool()
 		n.first = append(n.first, r.Rest()...)
 	}
 	return n
 }
 
-func (n *namesakes) laterKey(index int) state.Key {
-	return state.NewKey(state.Clicks, n.key.Shard(), n.advertiser, n.id, strconv.Itoa(index))
-}
-
-// awaitedKey marks that a refund awaits the click in a campaign.
-func (n *namesakes) awaitedKey(campaign string) state.Key {
-	return state.NewKey(state.EarlyRefunds, n.key.Shard(), n.advertiser, n.id, campaign)
-}
-
-func (n *namesakes) appendHeader(buf []byte) []byte {
-	return wire.AppendBool(wire.AppendBool(wire.AppendInt(buf, n.count), n.charged), n.awaited)
+func (n *namesakes) keyIn(table state.Table, campaign, visitor string) state.Key {
+	return state.NewKey(table, n.key.Shard(), n.advertiser, n.id, campaign, visitor)
 }
 
 func (s *Stage) saveHeader(n *namesakes) {
-	s.scratch = append(n.appendHeader(s.scratch[:0]), n.first...)
+	s.scratch = append(wire.AppendBool(wire.AppendBool(s.scratch[:0], n.charged), n.awaited), n.first...)
 	s.store.Put(n.key, s.scratch)
 }
 
 // saveClick stores one of the namesakes, and their header.
-func (s *Stage) saveClick(n *namesakes, index int, f *event.Fact, paid payment) {
-	if index == 0 {
-		s.scratch = appendClick(n.appendHeader(s.scratch[:0]), f, paid)
-		s.store.Put(n.key, s.scratch)
-		return
+func (s *Stage) saveClick(n *namesakes, isFirst bool, f *event.Fact, paid payment) {
+	if s.encoded = appendClick(s.encoded[:0], f, paid); isFirst {
+		n.first = s.encoded
+	} else {
+		s.store.Put(n.keyIn(state.LaterClicks, f.Text[event.Campaign], f.Visitor()), s.encoded)
 	}
-	s.scratch = appendClick(s.scratch[:0], f, paid)
-	s.store.Put(n.laterKey(index), s.scratch)
 	s.saveHeader(n)
 }
 
-func (s *Stage) loadClick(n *namesakes, index int) click {
-	if index == 0 {
-		return readClick(n.id, n.first)
+// visitorsClick returns the namesake with a campaign and a visitor.
+func (s *Stage) visitorsClick(n *namesakes, campaign, visitor string) (c click, found bool) {
+	if len(n.first) == 0 {
+		return c, false
 	}
-	return readClick(n.id, s.store.Get(n.laterKey(index)))
+	if c = readClick(n.id, n.first); c.fact.Text[event.Campaign] == campaign && c.fact.Visitor() == visitor {
+		c.isFirst = true
+		return c, true
+	}
+	if stored := s.store.Get(n.keyIn(state.LaterClicks, campaign, visitor)); stored != nil {
+		return readClick(n.id, stored), true
+	}
+	return c, false
 }
+
+// usualClick returns the namesake in a campaign that a refund means if it does not say whose: the first
+// that was charged or refunded, else the first. A refund leaves that choice as it is, so its repeat does nothing.
+func (s *Stage) usualClick(n *namesakes, campaign string) (click, bool) {
+	if stored := s.store.Get(n.keyIn(state.UsualClicks, campaign, "")); stored != nil {
+		return s.visitorsClick(n, campaign, string(stored[1:]))
+	} else if len(n.first) == 0 {
+		return click{}, false
+	}
+	c := readClick(n.id, n.first)
+	c.isFirst = true
+	return c, c.fact.Text[event.Campaign] == campaign
+}
+
+func settled(f *event.Fact) bool { return f.Status == event.Billed || f.Reason == event.Refunded }
 
 // billClick charges for a valid click, unless the advertiser has paid for its id or a refund awaits it.
 func (s *Stage) billClick(f *event.Fact, key state.Key) {
-	n := s.namesakes(f.Text[event.Advertiser], f.Text[event.ID], key)
+	n, campaign := s.namesakes(f.Text[event.Advertiser], f.Text[event.ID], key), f.Text[event.Campaign]
 	var paid payment
 	switch {
 	case n.charged:
 		f.Refuse(event.RepeatedID)
 		return
-	case n.awaited && s.store.Get(n.awaitedKey(f.Text[event.Campaign])) != nil:
+	case n.awaited && s.takeEarlyRefund(&n, campaign):
 		f.Refuse(event.Refunded)
 	default:
 		paid = s.charge(f)
 	}
-	n.count++
-	n.charged = f.Status == event.Billed
-	s.saveClick(&n, n.count-1, f, paid)
+	if n.charged = f.Status == event.Billed; !n.charged {
+		s.use(n.advertiser)
+	}
+	isFirst := len(n.first) == 0
+	if !isFirst {
+		if usual, found := s.usualClick(&n, campaign); !found || settled(f) && !settled(&usual.fact) {
+			s.store.Put(n.keyIn(state.UsualClicks, campaign, ""), append([]byte{0}, f.Visitor()...))
+		}
+	}
+	s.saveClick(&n, isFirst, f, paid)
+}
+
+// repeatsToken reports whether a token that names no visitor has been used for such an event, and marks it.
+// The visitor stage cannot tell, since each sender may name another visitor.
+func (s *Stage) repeatsToken(f *event.Fact) bool {
+	shard := Shard(s.step.Catalog, f.Text[event.Advertiser])
+	key := state.NewKey(state.UnboundTokens, shard, f.Type.String(), f.Text[event.ID]).In(uint32(calendar.UTCDay(f.Served)))
+	if s.store.Get(key) != nil {
+		return true
+	}
+	s.store.Put(key, []byte{1})
+	return false
 }

@@ -89,6 +89,7 @@ func (s *Stage) moveOnce(command *Command, given *Answer) Answer {
 	stored, err := json.Marshal(first)
 	must(err)
 	s.store.Put(key, stored)
+	s.use(account)
 	return first.Answer
 }
 
@@ -169,7 +170,7 @@ func (s *Stage) payIn(e entry, funds wallet) int64 {
 	if e.campaign != "" {
 		p = payment{earmarked: funds}
 		campaign := s.campaignBook(cat.Campaigns[e.campaign])
-		s.books.change(&campaign.page)
+		s.books.move(campaign)
 		campaign.funds = campaign.funds.plus(p)
 	}
 	s.credit(e.advertiser, p)
@@ -188,7 +189,7 @@ func (s *Stage) transfer(e entry, to string, amount money.Micros) int64 {
 // credit adds to an account's funds. Money has then moved under its ancestors too.
 func (s *Stage) credit(id string, p payment) {
 	for advertiser := range s.step.Catalog.Lineage(id) {
-		s.books.change(&s.accountBook(advertiser.ID).page)
+		s.books.move(s.accountBook(advertiser.ID))
 	}
 	account := s.accountBook(id)
 	account.funds = account.funds.plus(p)

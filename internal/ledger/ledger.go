@@ -11,6 +11,7 @@ import (
 
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/state"
 )
 
@@ -21,18 +22,19 @@ type Step struct {
 	Time    int64 // of receipt
 }
 
-// Output is what a step adds to the warehouse, beside the facts it was given.
+// Output is what a step makes, beside the facts it was given.
 type Output struct {
 	Corrections []event.Fact
 	Postings    []Posting
+	Levels      []Level // of the books that changed; good until the next step
 }
 
 // Stage keeps the books in its store.
 type Stage struct {
-	store   state.Store
-	books   books
-	scratch []byte
-	wanted  []state.Key
+	store            state.Store
+	books            books
+	scratch, encoded []byte
+	wanted           []state.Key
 
 	step    Step
 	output  Output
@@ -55,11 +57,19 @@ func (s *Stage) Bill(step Step, facts []event.Fact) Output {
 		s.store.Prefetch(s.wanted)
 		clicks := s.wanted
 		for i := range part {
-			switch f := &part[i]; {
-			case !Concerns(f):
+			f := &part[i]
+			if !Concerns(f) {
+				continue
+			}
+			var clicksKey state.Key
+			if f.Type == event.Click {
+				clicksKey, clicks = clicks[0], clicks[1:]
+			}
+			switch {
+			case f.Unbound && s.repeatsToken(f):
+				f.Refuse(event.RepeatedID)
 			case f.Type == event.Click:
-				s.billClick(f, clicks[0])
-				clicks = clicks[1:]
+				s.billClick(f, clicksKey)
 			case f.Type == event.Refund:
 				s.refundEvent(f)
 			default:
@@ -76,7 +86,7 @@ const lookahead = 64
 // Concerns reports whether the ledger has anything to do with a fact that the visitor stage has judged.
 func Concerns(f *event.Fact) bool {
 	return f.Status.Valid() && f.Text[event.Campaign] != "" &&
-		(f.Type == event.Click || f.Type == event.Refund || f.Type == event.Impression && f.Pricing != event.CPC)
+		(f.Type == event.Click || f.Type == event.Refund || f.Type == event.Impression && (f.Pricing != event.CPC || f.Unbound))
 }
 
 // Adopt pays in the opening balances of the advertisers that a change creates.
@@ -88,12 +98,25 @@ func (s *Stage) Adopt(step Step, before *catalog.Catalog, change *catalog.Change
 			s.payIn(entry{kind: Opening, advertiser: advertiser.ID, author: change.Author}, funds)
 		}
 	}
+	for _, forgotten := range change.Forgotten { // that day's tokens are stale, so none gets this far
+		s.store.Discard(state.Range{Table: state.UnboundTokens, Period: uint32(forgotten.Day)})
+	}
 	return s.end()
+}
+
+// Object returns why a change must not be made, if money has moved under what it locks.
+func (s *Stage) Object(cat *catalog.Catalog, change *catalog.Change) *fault.Error {
+	for _, lock := range change.Locks {
+		if s.Read(cat, 0, QueryFor(lock)).Holds(lock) {
+			return fault.New(fault.InvalidSetup, "%s", lock.Refusal)
+		}
+	}
+	return nil
 }
 
 func (s *Stage) begin(step Step) {
 	s.books.trim(step.Catalog)
-	s.step, s.output = step, Output{}
+	s.step, s.output = step, Output{Levels: s.output.Levels[:0]}
 }
 
 func (s *Stage) end() Output {

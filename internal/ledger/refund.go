@@ -3,6 +3,7 @@ package ledger
 import (
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/money"
+	"github.com/permille/permille/internal/state"
 )
 
 // ClickRef names the click that a refund takes back.
@@ -11,35 +12,16 @@ type ClickRef struct {
 	Campaign   string `json:"campaign"`
 	ID         string `json:"id"`
 	Visitor    string `json:"visitor,omitempty"` // chooses among clicks that share the id
-	Seq        int64  `json:"seq,omitempty"`     // likewise, when the caller has found the very click
-}
-
-// find returns the click in the campaign that fits ref best: the one it names, else the first that was
-// ever charged, else the first. A refund does not change that choice, so its repeat finds the same click.
-func (s *Stage) find(n *namesakes, ref ClickRef) (best click, index int) {
-	index, bestFit := -1, 0
-	for i := range n.count {
-		c, fit := s.loadClick(n, i), 1
-		switch {
-		case c.fact.Text[event.Campaign] != ref.Campaign:
-			continue
-		case c.fact.Seq == ref.Seq || ref.Visitor != "" && c.fact.Visitor() == ref.Visitor:
-			return c, i
-		case c.paid != payment{}:
-			fit++
-		}
-		if fit > bestFit {
-			best, index, bestFit = c, i, fit
-		}
-	}
-	return best, index
+	Exact      bool   `json:"exact,omitempty"`   // an empty Visitor means the click that has none
 }
 
 // refund takes a click back, once, and returns what it had cost. cause is the Seq of what asked for it.
 func (s *Stage) refund(n *namesakes, ref ClickRef, cause int64, author string) (amount money.Micros, found bool) {
-	c, index := s.find(n, ref)
-	if index < 0 {
-		return 0, false
+	c, found := s.visitorsClick(n, ref.Campaign, ref.Visitor)
+	if !found || ref.Visitor == "" && !ref.Exact {
+		if c, found = s.usualClick(n, ref.Campaign); !found {
+			return 0, false
+		}
 	}
 	amount = c.paid.sum().total()
 	if c.fact.Reason == event.Refunded {
@@ -57,7 +39,7 @@ func (s *Stage) refund(n *namesakes, ref ClickRef, cause int64, author string) (
 		s.postSpend(entry{kind: Refund, day: t.levels[0].day.day, ref: ref.ID, author: author}, t.campaign, c.paid.negated())
 		n.charged = false
 	}
-	s.saveClick(n, index, &refunded, c.paid)
+	s.saveClick(n, c.isFirst, &refunded, c.paid)
 	return amount, true
 }
 
@@ -68,11 +50,18 @@ func (s *Stage) refundEvent(f *event.Fact) {
 	if _, found := s.refund(&n, ref, f.Seq, ""); found {
 		return
 	}
-	if f.Pricing == event.NoPricing {
-		f.Refuse(event.UnknownCampaign)
-		return
-	}
 	n.awaited = true
+	s.use(n.advertiser)
 	s.saveHeader(&n)
-	s.store.Put(n.awaitedKey(ref.Campaign), []byte{1})
+	s.store.Put(n.keyIn(state.EarlyRefunds, ref.Campaign, ""), []byte{1})
+}
+
+// takeEarlyRefund uses up the refund that awaits a click in a campaign, if one does.
+func (s *Stage) takeEarlyRefund(n *namesakes, campaign string) bool {
+	key := n.keyIn(state.EarlyRefunds, campaign, "")
+	if stored := s.store.Get(key); stored == nil || stored[0] == 0 {
+		return false
+	}
+	s.store.Put(key, []byte{0})
+	return true
 }

@@ -115,6 +115,7 @@ func TestAnAdvertiserSeesOnlyItsOwnTree(t *testing.T) {
 
 func TestAPublicKeyCannotSpendOrRefund(t *testing.T) {
 	s := open(t, node.Config{}, twoShops)
+	s.setClock("2027-05-10T12:00:00Z")
 	reply := s.call(s.key("public", ""), "POST", "/v1/events", strings.NewReader(`{"id":"1","type":"click","time":1809950400000,"campaign":"desks"}
 		{"id":"2","type":"refund","time":1809950400000,"campaign":"desks","ref":"1"}
 		{"id":"3","type":"link","time":1809950400000,"user":"a","to":"b"}

@@ -206,7 +206,7 @@ func TestForgottenIDsAreNeverBilledAgain(t *testing.T) {
 	rows(t, s.csv("status", "events", "day=2027-01-01"), "billed,1", "duplicate,1")
 
 	late := sendAfterHousekeeping("2027-05-20T00:00:00Z", view, "")
-	if len(late.Rejected) != 1 || !strings.Contains(late.Rejected[0].Error, "ids of 2027-01-01 have been forgotten") {
+	if len(late.Rejected) != 1 || !strings.Contains(late.Rejected[0].Error, "ids from around 2027-01-01 have been forgotten") {
 		t.Fatalf("a repeat after that: %+v", late)
 	}
 	equal(t, "a click of that day", sendAfterHousekeeping("2027-05-20T00:00:00Z", line("c", "click", "2027-01-01T10:00:00Z"), "").Accepted, 1)

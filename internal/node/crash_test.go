@@ -228,6 +228,9 @@ func TestTuningNeverChangesAnAnswer(t *testing.T) {
 			Time: at("2027-05-10T00:00:00Z").Add(time.Duration(random.IntN(3*86_400)) * time.Second), User: fmt.Sprint("u", random.IntN(8)),
 			Campaign: fmt.Sprint("c", random.IntN(4)), Query: strings.Repeat("q", 900), // so that the state outgrows its memory
 		}
+		if events[i].Type == "refund" && events[i].Campaign == "c3" {
+			events[i].Type = "activity" // a refund must name a known campaign
+		}
 	}
 	var first []string
 	for _, tuning := range []struct {

@@ -40,7 +40,7 @@ func at(text string) time.Time {
 func open(t *testing.T, config node.Config, setup string) *shop {
 	t.Helper()
 	s := &shop{t: t, config: config, clock: new(atomic.Int64)}
-	s.setClock("2028-01-01T00:00:00Z")
+	s.setClock("2027-12-01T00:00:00Z")
 	s.config.Now = func() time.Time { return time.UnixMilli(s.clock.Load()) }
 	if config.MemoryBytes == 0 {
 		s.config.MemoryBytes = 16 << 20

@@ -2,7 +2,6 @@ package platform
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/permille/permille/client"
@@ -20,31 +19,29 @@ func (p *Platform) Apply(ctx context.Context, caller Caller, name string, file [
 		if err != nil {
 			return nil, err
 		}
-		for _, step := range plan.Steps {
-			applied.Changes = append(applied.Changes, client.Change(step))
+		for _, step := range plan.Change.Steps {
+			applied.Changes = append(applied.Changes, client.Change{Action: step.Action, Kind: step.Kind, ID: step.ID, Details: step.Details})
 		}
 		applied.Notes = append(applied.Notes, plan.Notes...)
-		if err := p.checkLocks(ctx, plan.Locks); err != nil || dryRun || plan.Steps == nil {
+		if err := p.checkLocks(ctx, plan.Change.Locks); err != nil || dryRun || plan.Change.Steps == nil {
 			return nil, err
 		}
 		return plan.Change, nil
 	})
 }
 
-func (p *Platform) checkLocks(ctx context.Context, locks []setup.Lock) error {
-	var query ledger.Query
-	for _, lock := range locks {
-		if query.Accounts = append(query.Accounts, lock.Accounts...); lock.Campaign != "" {
-			query.Campaigns = append(query.Campaigns, lock.Campaign)
-		}
+// checkLocks names all the locks that hold now. The runtime checks them again, in the log's order.
+func (p *Platform) checkLocks(ctx context.Context, locks []catalog.Lock) error {
+	if locks == nil {
+		return nil
 	}
-	standing, err := p.read(ctx, query)
+	standing, err := p.read(ctx, ledger.QueryFor(locks...))
 	if err != nil {
 		return err
 	}
 	var refusals []string
 	for _, lock := range locks {
-		if standing.Campaigns[lock.Campaign].Moved || slices.ContainsFunc(lock.Accounts, func(id string) bool { return standing.Accounts[id].Moved }) {
+		if standing.Holds(lock) {
 			refusals = append(refusals, lock.Refusal)
 		}
 	}

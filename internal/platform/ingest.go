@@ -22,6 +22,8 @@ const (
 	queueTime = 2 * time.Second
 	// listedRejections is how many rejected lines an import's answer names.
 	listedRejections = 1000
+	// publicSource is the source of what browsers send, so that forgetting their ids stops no other source.
+	publicSource = "public-key"
 )
 
 // intake takes one file or request in.
@@ -112,6 +114,8 @@ func (p *Platform) SendEvents(ctx context.Context, caller Caller, sourceID, line
 	layout, err := layoutOf(cat, sourceID)
 	if err != nil {
 		return nil, err
+	} else if public {
+		sourceID = publicSource
 	}
 	reader, err := source.ReadText(lines, layout, cat.Settings.Timezone)
 	if err != nil {
@@ -122,7 +126,7 @@ func (p *Platform) SendEvents(ctx context.Context, caller Caller, sourceID, line
 }
 
 // Import takes a file of any size, as fast as the queue lets it, and returns once it is in the reports.
-func (p *Platform) Import(ctx context.Context, sourceID, name string, file io.Reader) (*client.Import, error) {
+func (p *Platform) Import(ctx context.Context, caller Caller, sourceID, name string, file io.Reader) (*client.Import, error) {
 	cat := p.runtime.Catalog()
 	layout, err := layoutOf(cat, sourceID)
 	if err != nil {
@@ -142,6 +146,9 @@ func (p *Platform) Import(ctx context.Context, sourceID, name string, file io.Re
 	}
 	result := &client.Import{ID: in.origin.Import, Accepted: in.Accepted, RejectedCount: in.rejected, Rejected: in.Rejected}
 	result.Outcomes, err = p.outcomes(ctx, result.ID)
+	for i := 0; i < len(result.Outcomes) && caller.Role == catalog.RoleEvents; i++ {
+		result.Outcomes[i].Spend = "" // that role reads no money
+	}
 	return result, err
 }
 

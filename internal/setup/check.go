@@ -127,7 +127,7 @@ func (p *planner) checkWhole(next *catalog.Catalog) {
 
 	if p.old.Settings.Currency != next.Settings.Currency {
 		refusal := p.locked(p.lines[[2]string{"setting", "currency"}], "the currency")
-		p.Locks = append(p.Locks, Lock{Accounts: slices.Sorted(maps.Keys(p.old.Advertisers)), Refusal: refusal})
+		p.lock(catalog.Lock{Accounts: slices.Sorted(maps.Keys(p.old.Advertisers)), Refusal: refusal})
 	}
 	openings := map[string]money.Micros{}
 	for _, id := range ids {
@@ -136,11 +136,11 @@ func (p *planner) checkWhole(next *catalog.Catalog) {
 			p.problem(lineOf(id), "the opening balances in the tree of %s are over the limit of %s", root, money.Max)
 			return
 		}
-		lock := func(refusal string) { p.Locks = append(p.Locks, Lock{Accounts: []string{id}, Refusal: refusal}) }
+		lock := func(refusal string) { p.lock(catalog.Lock{Accounts: []string{id}, Refusal: refusal}) }
 		switch {
 		case old == nil:
 		case old.Parent != now.Parent || old.SpendsParentFunds != now.SpendsParentFunds:
-			lock(p.locked(lineOf(id), "the parent of "+id+", and whose funds it spends,"))
+			p.lock(catalog.Lock{Accounts: []string{id}, Tree: old.Parent != now.Parent, Refusal: p.locked(lineOf(id), "the parent of "+id+", and whose funds it spends,")})
 		case p.old.Zone(old) != next.Zone(now) && old.Timezone != now.Timezone:
 			lock(p.locked(lineOf(id), "the timezone of "+id))
 		case p.old.Zone(old) != next.Zone(now):

@@ -22,22 +22,7 @@ import (
 // Plan is what a file would do.
 type Plan struct {
 	Change *catalog.Change
-	Steps  []Step
 	Notes  []string
-	Locks  []Lock
-}
-
-// Step describes one object's change to a person.
-type Step struct {
-	Action, Kind, ID string
-	Details          []string
-}
-
-// Lock is a part of the plan that must be refused if money has moved under any of its accounts or its campaign.
-type Lock struct {
-	Accounts []string
-	Campaign string
-	Refusal  string
 }
 
 type planner struct {
@@ -116,14 +101,14 @@ func update[T any](p *planner, old *T, pairs []pair, nested ...string) (*T, map[
 
 // record adds a step if an object is new or has changed, and reports whether it did.
 func record[T any](p *planner, kind, id string, old, next *T) bool {
-	step := Step{Action: "create", Kind: kind, ID: id}
+	step := catalog.Step{Action: "create", Kind: kind, ID: id}
 	if old != nil {
 		step.Action, step.Details = "update", differences("", reflect.ValueOf(old).Elem(), reflect.ValueOf(next).Elem())
 		if step.Details == nil {
 			return false
 		}
 	}
-	p.Steps = append(p.Steps, step)
+	p.Change.Steps = append(p.Change.Steps, step)
 	return true
 }
 
@@ -157,7 +142,7 @@ func (p *planner) readCampaign(advertiser, id string, line int, pairs []pair) {
 	}
 	if old != nil && old.Pricing != next.Pricing {
 		next.HighestBid = 0 // it was in another unit
-		p.Locks = append(p.Locks, Lock{Campaign: id, Refusal: p.locked(line, "the pricing of "+id)})
+		p.lock(catalog.Lock{Campaign: id, Refusal: p.locked(line, "the pricing of "+id)})
 	}
 	next.Advertiser, next.HighestBid = advertiser, max(next.HighestBid, next.TopBid(), next.TopRaise().Raise(min(next.TopBid(), money.Max)))
 	if len(p.problems) == problems { // a value that could not be read is not also missing
@@ -177,6 +162,8 @@ func (p *planner) readSource(id string, line int, pairs []pair) {
 		p.Change.Sources = append(p.Change.Sources, next)
 	}
 }
+
+func (p *planner) lock(lock catalog.Lock) { p.Change.Locks = append(p.Change.Locks, lock) }
 
 func (p *planner) locked(line int, what string) string {
 	return fmt.Sprintf("%s:%d: %s cannot change once money has moved under it", p.file, line, what)

@@ -90,7 +90,7 @@ func TestTheStoredCatalogIsWhatWasApplied(t *testing.T) {
 		whole.Add(&back)
 	}
 	cat := catalog.New().With(&whole)
-	if again, err := Read(cat, "s.yaml", []byte(full)); err != nil || again.Steps != nil || cat.Version != 1 {
+	if again, err := Read(cat, "s.yaml", []byte(full)); err != nil || again.Change.Steps != nil || cat.Version != 1 {
 		t.Fatalf("applying it again: %+v, %v", again, err)
 	}
 	if bid := cat.Campaigns["a"].HighestBid.String(); bid != "9007199254.740993" || cat.Advertisers["007"].DailyBudget.Left(0) != 0 {

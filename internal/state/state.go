@@ -46,6 +46,9 @@ const (
 	Clicks
 	EarlyRefunds
 	Answers
+	LaterClicks
+	UsualClicks
+	UnboundTokens
 )
 
 // Range is a table's keys of one period. Keeping a period together on disk spares old periods from

@@ -20,7 +20,7 @@ type Runtime interface {
 	Catalog() *catalog.Catalog
 
 	// Amend makes a change durable and current. It fails with fault.Conflict, and changes nothing,
-	// unless change.Version follows the latest catalog's.
+	// unless change.Version follows the latest catalog's; and with fault.InvalidSetup if one of its locks holds.
 	Amend(ctx context.Context, change *catalog.Change) error
 
 	// Send takes over a stamped batch, and blocks while the queue is full. A caller's batches keep their order.
@@ -35,6 +35,9 @@ type Runtime interface {
 	// Barrier returns once everything acknowledged so far is in the warehouse.
 	Barrier(ctx context.Context) error
 
+	// Watch sets who is told what the stages decide from now on, and of the levels that a Read asks for.
+	Watch(Watcher)
+
 	// Halted is closed when the runtime can no longer work. Err then gives the cause.
 	Halted() <-chan struct{}
 	Err() error
@@ -42,3 +45,6 @@ type Runtime interface {
 
 // Receipt waits until a batch is durable.
 type Receipt func(ctx context.Context) error
+
+// Watcher is told of judged facts and changed levels, in order. It must be quick, and must not keep them.
+type Watcher func(facts []event.Fact, levels []ledger.Level)

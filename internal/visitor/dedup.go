@@ -9,33 +9,40 @@ import (
 	"github.com/permille/permille/internal/state"
 )
 
-// idKey is what an event shares with its repeats.
+// idKey is what an event shares with its repeats. It is zero for an auction's own requests and bids, which have none.
 func idKey(cat *catalog.Catalog, shard state.Shard, e *event.Event) state.Key {
-	parts := []string{string(rune(e.Type)), e.Text[event.ID], e.Visitor(), e.Text[event.Item], e.Text[event.OrderLine]}
+	parts := []string{string(rune(e.Type)), e.Text[event.ID], keyVisitor(e), e.Text[event.Item], e.Text[event.OrderLine]}
 	if e.Type != event.Conversion {
 		parts = parts[:3]
 	}
-	if e.Type.Bulk() {
+	switch {
+	case e.Served != 0 && (e.Type == event.Request || e.Type == event.Bid):
+		return state.Key{}
+	case e.Type.Bulk():
 		return state.NewKey(state.BulkIDs, shard, parts...).In(period(cat, calendar.UTCDay(e.Time)))
 	}
 	return state.NewKey(state.LastingIDs, shard, parts...)
 }
 
 // repeats reports whether e repeats an earlier event, and remembers it.
-func (s *Stage) repeats(cat *catalog.Catalog, key state.Key, e *event.Event) bool {
-	if !e.Type.Bulk() {
-		repeat := s.store.Get(key) != nil
-		if !repeat {
+func (s *Stage) repeats(cat *catalog.Catalog, key state.Key, e *event.Event) (repeat bool) {
+	switch {
+	case key.IsZero():
+	case !e.Type.Bulk():
+		if repeat = s.store.Get(key) != nil; !repeat {
 			s.store.Put(key, present)
 		}
-		return repeat
-	}
-	repeat := s.seenNear(cat, key, e.Time)
-	if e.StatedTime != e.Time { // a time that the edge replaced is new on every resend; the stated one is not
-		repeat = repeat || s.seenNear(cat, key, e.StatedTime)
+	case e.Served != 0: // whatever time a resend states, its auction's is the same
+		repeat = s.seenNear(cat, key, e.Served)
+		s.sight(cat, key, e.Served)
+	case e.StatedTime != e.Time: // a time that the edge replaced is new on every resend; the stated one is not
+		repeat = s.seenNear(cat, key, e.Time) || s.seenNear(cat, key, e.StatedTime)
 		s.sight(cat, key, e.StatedTime)
+		s.sight(cat, key, e.Time)
+	default:
+		repeat = s.seenNear(cat, key, e.Time)
+		s.sight(cat, key, e.Time)
 	}
-	s.sight(cat, key, e.Time)
 	return repeat
 }
 
@@ -95,7 +102,16 @@ func periodAfter(day calendar.Day, timesForgotten int) uint32 {
 
 // TooOld reports whether the ids that would show e to be a repeat have been forgotten.
 func TooOld(cat *catalog.Catalog, e *event.Event) bool {
-	return e.Type.Bulk() && cat.Forgot(e.Origin.Source, calendar.UTCDay(e.StatedTime))
+	if len(cat.Forgotten) == 0 || !e.Type.Bulk() || e.Served != 0 { // a token is stale long before that
+		return false
+	}
+	window := int64(cat.Settings.Rules.DedupWindow)
+	for day := calendar.UTCDay(e.StatedTime - window); day <= calendar.UTCDay(e.StatedTime+window); day++ {
+		if cat.Forgot(e.Origin.Source, day) {
+			return true
+		}
+	}
+	return false
 }
 
 // Adopt frees the ids of the days that a change forgets.

@@ -16,7 +16,7 @@ func rateKeys(shard state.Shard, e *event.Event) (rate, request state.Key) {
 	switch {
 	case e.Visitor() == "":
 	case e.Type == event.Impression:
-		rate = state.NewKey(state.ImpressionCounts, shard, e.Visitor()).In(day)
+		rate = state.NewKey(state.ImpressionCounts, shard, keyVisitor(e)).In(day)
 	case e.Type == event.Click && e.Text[event.Campaign] != "":
 		parts := []string{e.Visitor(), e.Text[event.Campaign], e.Text[event.Item], e.Text[event.Creative], e.Text[event.RequestID]}
 		rate = state.NewKey(state.ClickTimes, shard, parts[:4]...).In(day)
@@ -47,6 +47,8 @@ func (s *Stage) judgeClick(rules *catalog.Rules, k *keys, e *event.Event) event.
 		return event.RepeatClick
 	case nearby >= rules.ClickFloodClicks:
 		return event.ClickFlood
+	case stale(rules, e):
+		return event.Stale
 	case !k.request.IsZero():
 		s.store.Put(k.request, present)
 	}

@@ -65,12 +65,29 @@ func (s *Stage) firstBrokenRule(cat *catalog.Catalog, k *keys, e *event.Event) e
 		return event.TooOld
 	case s.repeats(cat, k.id, e):
 		return event.RepeatedID
-	case e.Barred != event.NoReason || k.rate.IsZero():
+	case e.Barred != event.NoReason:
 		return e.Barred
-	case e.Type == event.Click:
+	case e.Type == event.Click && !k.rate.IsZero():
 		return s.judgeClick(&cat.Settings.Rules, k, e)
+	case stale(&cat.Settings.Rules, e):
+		return event.Stale
+	case !k.rate.IsZero():
+		return s.judgeImpression(&cat.Settings.Rules, k.rate)
 	}
-	return s.judgeImpression(&cat.Settings.Rules, k.rate)
+	return event.NoReason
+}
+
+func stale(rules *catalog.Rules, e *event.Event) bool {
+	return e.Served != 0 && e.Origin.Received-e.Served > int64(rules.StaleAfter)
+}
+
+// keyVisitor is the visitor as keys name it. What anyone could have made up is kept apart,
+// so that it can neither use up a real event's id nor count against a real visitor.
+func keyVisitor(e *event.Event) string {
+	if e.Untrusted() {
+		return "\xff" + e.Visitor() // no text starts with that byte
+	}
+	return e.Visitor()
 }
 
 // present is the value of a key that is only a mark.

@@ -38,6 +38,7 @@ var Facts = Table[event.Fact]{Name: "facts", Columns: append(textColumns(), []fa
 	{Name: "reason", Text: func(f *event.Fact) string { return f.Reason.String() }},
 	{Name: "time", Int: func(f *event.Fact) int64 { return f.Time }},
 	{Name: "time_error", Int: func(f *event.Fact) int64 { return f.StatedTime - f.Time }},
+	{Name: "served", Int: func(f *event.Fact) int64 { return f.Served }},
 	{Name: "visitor_field", Text: func(f *event.Fact) string { return f.VisitorField.String() }},
 	{Name: "pricing", Text: func(f *event.Fact) string { return event.PricingNames[f.Pricing] }},
 	{Name: "price", Int: func(f *event.Fact) int64 { return int64(f.Price) }},

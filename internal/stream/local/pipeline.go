@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
 	"github.com/permille/permille/internal/visitor"
 	"github.com/permille/permille/internal/warehouse"
@@ -83,6 +84,7 @@ func (r *Runtime) run(j *job) {
 	answered := j.query != nil
 	if j.query != nil {
 		j.standing = r.stages.ledger.Read(r.Catalog(), r.stages.next*seqsPerRecord, *j.query)
+		r.tell(nil, j.standing.Levels)
 	} else if j.record != nil {
 		r.apply(j)
 		answered = j.record.Change != nil || j.record.Command != nil
@@ -117,6 +119,9 @@ func (r *Runtime) apply(j *job) {
 		r.stages.visitor.Judge(cat, j.rows.Facts)
 		output = r.stages.ledger.Bill(step, j.rows.Facts)
 	case rec.Change != nil:
+		if j.answer.Refusal = r.stages.ledger.Object(cat, rec.Change); j.answer.Refusal != nil {
+			break
+		}
 		step.Catalog = cat.With(rec.Change)
 		r.stages.visitor.Adopt(rec.Change)
 		output = r.stages.ledger.Adopt(step, cat, rec.Change)
@@ -130,6 +135,13 @@ func (r *Runtime) apply(j *job) {
 	}
 	j.rows.Corrections, j.rows.Postings = output.Corrections, output.Postings
 	r.stages.next = j.number + 1
+	r.tell(j.rows.Facts, output.Levels)
+}
+
+func (r *Runtime) tell(facts []event.Fact, levels []ledger.Level) {
+	if watcher := r.watcher.Load(); watcher != nil && r.state.Err() == nil {
+		(*watcher)(facts, levels)
+	}
 }
 
 // writeRows writes Parquet, and seals it for barriers and checkpoints.

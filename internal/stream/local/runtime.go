@@ -43,6 +43,7 @@ type Runtime struct {
 	state   *statedb.DB
 	lake    *lake.Lake
 	catalog atomic.Pointer[catalog.Catalog]
+	watcher atomic.Pointer[stream.Watcher]
 
 	amending sync.Mutex
 	sending  sync.RWMutex // held for writing only to close toLog
@@ -107,8 +108,16 @@ func (r *Runtime) Amend(ctx context.Context, change *catalog.Change) error {
 	if err != nil {
 		return err
 	}
-	return r.wait(context.WithoutCancel(ctx), j) // the next change must see this one
+	if err := r.wait(context.WithoutCancel(ctx), j); err != nil { // the next change must see this one
+		return err
+	} else if j.answer.Refusal != nil {
+		return j.answer.Refusal
+	}
+	return nil
 }
+
+// Watch implements stream.Runtime.
+func (r *Runtime) Watch(watcher stream.Watcher) { r.watcher.Store(&watcher) }
 
 // Send implements stream.Runtime.
 func (r *Runtime) Send(ctx context.Context, batch *event.Batch) (stream.Receipt, error) {

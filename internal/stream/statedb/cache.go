@@ -43,8 +43,19 @@ type entry []byte
 
 func (e entry) previous() uint64 { return binary.LittleEndian.Uint64(e) }
 func (e entry) key() *state.Key  { return (*state.Key)(e[keyOffset:]) }
-func (e entry) size() int        { return valueOffset + int(binary.LittleEndian.Uint32(e[8:])) }
-func (e entry) value() []byte    { return e[valueOffset:e.size():e.size()] }
+func (e entry) length() uint32   { return binary.LittleEndian.Uint32(e[8:]) }
+func (e entry) value() []byte    { return e[valueOffset:][: e.length()&^roomy : e.length()&^roomy] }
+func (e entry) size() int        { return valueOffset + room(e.length()) }
+
+// A value that has grown is given room to double, so that a growing list is not copied at every step.
+const roomy = 1 << 31
+
+func room(length uint32) int {
+	if length&roomy == 0 {
+		return int(length)
+	}
+	return 1 << bits.Len32(length&^roomy-1)
+}
 
 // superseded entries have no table.
 func (e entry) superseded() bool { return e[keyOffset] == 0 }
@@ -131,11 +142,16 @@ func (c *cache) admit(key *state.Key) {
 }
 
 func (c *cache) put(key *state.Key, value []byte) {
+	length := uint32(len(value))
 	b, mask := c.locate(key)
 	if b.filter.Load()&mask != mask {
 		b.filter.Or(mask)
 	} else if old, address, later := c.find(b, key); old != nil {
-		if address >= c.frozen && len(old.value()) == len(value) {
+		if len(value) > max(len(old.value()), 32) {
+			length |= roomy
+		}
+		if address >= c.frozen && room(length) == room(old.length()) {
+			binary.LittleEndian.PutUint32(old[8:], length)
 			copy(old.value(), value)
 			return
 		}
@@ -149,13 +165,17 @@ func (c *cache) put(key *state.Key, value []byte) {
 		}
 	}
 
-	if len(c.chunks[len(c.chunks)-1])+valueOffset+len(value) > chunkBytes {
+	size := valueOffset + room(length)
+	if len(c.chunks[len(c.chunks)-1])+size > chunkBytes {
 		c.grow()
 	}
 	address, chunk := c.tail(), &c.chunks[len(c.chunks)-1]
-	added := binary.LittleEndian.AppendUint64(*chunk, b.head)
-	added = binary.LittleEndian.AppendUint32(added, uint32(len(value)))
-	*chunk = append(append(added, key[:]...), value...)
+	*chunk = (*chunk)[:len(*chunk)+size]
+	added := c.at(address)
+	binary.LittleEndian.PutUint64(added, b.head)
+	binary.LittleEndian.PutUint32(added[8:], length)
+	*added.key() = *key
+	copy(added[valueOffset:], value)
 	b.head = address
 }
 

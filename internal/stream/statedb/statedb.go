@@ -84,8 +84,8 @@ func Open(fs vfs.FS, dir string, memoryBytes int64) (*DB, error) {
 
 // Get implements state.Store.
 func (db *DB) Get(key state.Key) []byte {
+	complete := db.filterComplete.Load() // first: the scan may add this key and finish at any moment
 	value, maybe := db.cache.get(&key)
-	complete := db.filterComplete.Load()
 	if value != nil || !maybe && complete {
 		return value
 	}

@@ -38,7 +38,7 @@ func TestTheStoreAgreesWithAMapThroughSavesAndPowerCuts(t *testing.T) {
 					t.Fatalf("seed %d: got %d bytes, want %d", seed, len(got), len(model[key]))
 				}
 			case dice < 19_985:
-				value := bytes.Repeat([]byte{byte(dice)}, []int{1, 8, 8, 3000}[dice%4])
+				value := bytes.Repeat([]byte{byte(dice)}, []int{1, 8, 8, 40 + dice%40, 2000 + dice%2000}[dice%5])
 				db.Put(key, value)
 				model.Put(key, value)
 			case dice < 19_999:

@@ -50,10 +50,10 @@ func (w *Warehouse) engine() (*sql.DB, error) {
 		SET temp_directory = %s;
 		SET GLOBAL parquet_metadata_cache = true;
 		SET enable_external_file_cache = false;
-		SET allowed_directories = [%s];
+		SET allowed_directories = [%s, %s];
 		SET enable_external_access = false;
 		SET lock_configuration = true`,
-		w.memoryBytes, literal(filepath.Join(w.lake.Dir(), "spill")), literal(w.lake.Dir())))
+		w.memoryBytes, literal(filepath.Join(w.lake.Dir(), "spill")), literal(w.lake.Dir()), literal(wildcards.Replace(w.lake.Dir()))))
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting DuckDB: %w", err), db.Close())
 	}
@@ -111,7 +111,7 @@ func define[Row any](v *view, table warehouse.Table[Row]) string {
 	var parts []string
 	for _, file := range v.Files {
 		if file.Table == table.Name {
-			parts = append(parts, literal(v.warehouse.lake.Path(file)))
+			parts = append(parts, literal(wildcards.Replace(v.warehouse.lake.Path(file))))
 		}
 	}
 	if parts != nil {
@@ -126,5 +126,8 @@ func define[Row any](v *view, table warehouse.Table[Row]) string {
 	}
 	return fmt.Sprintf("%s AS (SELECT %s LIMIT 0)", table.Name, strings.Join(parts, ","))
 }
+
+// wildcards keeps read_parquet from taking a folder's name for a pattern.
+var wildcards = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

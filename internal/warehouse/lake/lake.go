@@ -27,6 +27,7 @@ type File struct {
 	Number int64  `json:"number"`
 	Rows   int64  `json:"rows"`
 	Bytes  int64  `json:"bytes"`
+	Text   int64  `json:"text"` // the bytes of its texts, before compression
 	CRC    uint32 `json:"crc"`
 }
 

@@ -12,7 +12,7 @@ import (
 // into one, until a file has about a row group. A row is rewritten at most four times on the way.
 const (
 	mergeWidth   = 8
-	settledBytes = 16 << 20
+	settledBytes = rowGroupBytes / mergeWidth // so a merge holds no more in memory than a writer does
 )
 
 // mergeable returns files to merge, or nil. The caller holds mu.
@@ -23,7 +23,7 @@ func (l *Lake) mergeable() []File {
 	}
 	tiers := map[tier][]File{}
 	for _, file := range l.live {
-		if file.Rows < rowGroupRows && file.Bytes < settledBytes {
+		if file.Rows < rowGroupRows && file.Text < settledBytes {
 			t := tier{file.Table, (bits.Len64(uint64(file.Rows>>8)) + 2) / 3}
 			if tiers[t] = append(tiers[t], file); len(tiers[t]) == mergeWidth {
 				return tiers[t]
@@ -58,7 +58,7 @@ func (l *Lake) merge(files []File) (File, error) {
 	for _, file := range files {
 		if err == nil {
 			err = l.copyRows(writer, file)
-			out.Rows += file.Rows
+			out.Rows, out.Text = out.Rows+file.Rows, out.Text+file.Text
 		}
 	}
 	if err = errors.Join(err, out.finish(writer)); err != nil {

@@ -69,11 +69,12 @@ type tableWriter[Row any] struct {
 	options []parquet.WriterOption
 	indexes []int // of each column in the file
 
-	out                   *output
-	writer                *parquet.GenericWriter[any]
-	values                [][partRows]parquet.Value
-	touched               byte // reading a text early brings it into the CPU's cache
-	groupRows, groupBytes int
+	out        *output
+	writer     *parquet.GenericWriter[any]
+	values     [][partRows]parquet.Value
+	touched    byte // reading a text early brings it into the CPU's cache
+	groupRows  int
+	groupStart int64 // the file's Text when the row group began
 }
 
 func newWriter[Row any](l *Lake, table warehouse.Table[Row]) *tableWriter[Row] {
@@ -122,8 +123,8 @@ func (w *tableWriter[Row]) write(rows []Row) (err error) {
 		}
 	}
 	w.out.Rows += int64(len(rows))
-	if w.groupRows += len(rows); w.groupRows >= rowGroupRows || w.groupBytes >= rowGroupBytes {
-		w.groupRows, w.groupBytes = 0, 0
+	if w.groupRows += len(rows); w.groupRows >= rowGroupRows || w.out.Text-w.groupStart >= rowGroupBytes {
+		w.groupRows, w.groupStart = 0, w.out.Text
 		return w.writer.Flush()
 	}
 	return nil
@@ -137,7 +138,7 @@ func (w *tableWriter[Row]) writeColumns(rows []Row) error {
 				w.values[c][i] = parquet.Int64Value(column.Int(&rows[i]))
 			} else {
 				text := column.Text(&rows[i])
-				if w.groupBytes += len(text); text != "" {
+				if w.out.Text += int64(len(text)); text != "" {
 					w.touched += text[0]
 				}
 				w.values[c][i] = parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(text), len(text))) // the writer copies it
@@ -158,7 +159,7 @@ func (w *tableWriter[Row]) finish() ([]File, error) {
 	if out == nil {
 		return nil, nil
 	}
-	w.out, w.groupRows, w.groupBytes = nil, 0, 0
+	w.out, w.groupRows, w.groupStart = nil, 0, 0
 	if err := out.finish(w.writer); err != nil {
 		return nil, fmt.Errorf("writing %s: %w", w.lake.Path(out.File), err)
 	}
