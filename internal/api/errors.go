@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/validation"
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/fault"
@@ -68,7 +69,7 @@ func init() {
 		var details []string
 		for _, cause := range causes {
 			if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
-				details = append(details, strings.TrimPrefix(detail.Location+": "+detail.Message, ": "))
+				details = append(details, strings.TrimPrefix(detail.Location+": "+reword(detail.Message), ": "))
 			} else if cause != nil {
 				details = append(details, cause.Error())
 			}
@@ -77,6 +78,8 @@ func init() {
 			message = strings.Join(details, "; ")
 		}
 		switch {
+		case status == http.StatusUnsupportedMediaType:
+			message = "send the body as JSON, with the header Content-Type: application/json"
 		case status == http.StatusRequestEntityTooLarge:
 			return errorFor(fault.New(fault.TooLarge, "%s", message))
 		case status >= http.StatusInternalServerError:
@@ -84,6 +87,14 @@ func init() {
 		}
 		return errorFor(fault.New(fault.InvalidRequest, "%s", message))
 	}
+}
+
+// reword says what to send where huma speaks of schemas. Only an amount has a choice of them.
+func reword(message string) string {
+	if message == validation.MsgExpectedMatchExactlyOneSchema {
+		return `expected an amount, as a string or a number, such as "12.50"`
+	}
+	return message
 }
 
 func writeError(w http.ResponseWriter, err error) {

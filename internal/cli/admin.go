@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -19,8 +18,10 @@ type applyCommand struct {
 	output
 }
 
+func (a *applyCommand) inputs() []string { return []string{a.File} }
+
 func (a *applyCommand) Run(ctx context.Context, c *connection) error {
-	file, name, err := openInput(a.File)
+	file, err := openInput(ctx, a.File)
 	if err != nil {
 		return err
 	}
@@ -33,7 +34,7 @@ func (a *applyCommand) Run(ctx context.Context, c *connection) error {
 	if err != nil {
 		return err
 	}
-	applied, err := server.Apply(ctx, name, setup, a.DryRun)
+	applied, err := server.Apply(ctx, file.name, setup, a.DryRun)
 	if err != nil {
 		return err
 	}
@@ -51,19 +52,10 @@ func (a *applyCommand) Run(ctx context.Context, c *connection) error {
 	})
 }
 
-// openInput opens a file, or standard input for "-", and returns its name for messages.
-func openInput(path string) (*os.File, string, error) {
-	if path == "-" {
-		return os.Stdin, "stdin", nil
-	}
-	file, err := os.Open(path)
-	return file, strings.ToValidUTF8(path, "\uFFFD"), err
-}
-
 type keyCommand struct {
 	Create keyCreateCommand `cmd:"" help:"Print a new API key. It cannot be shown again."`
 	List   keyListCommand   `cmd:"" help:"List the keys."`
-	Revoke keyRevokeCommand `cmd:"" help:"Stop a key from working."`
+	Revoke keyRevokeCommand `cmd:"" existing:"" help:"Stop a key from working."`
 }
 
 type keyCreateCommand struct {

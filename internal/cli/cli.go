@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"reflect"
 	"strings"
 	"syscall"
 
@@ -26,6 +27,8 @@ const (
 	exitRejected = 3
 )
 
+// commands is the command line. A command tagged existing does not create the data folder,
+// and a flag tagged filled cannot be given empty.
 type commands struct {
 	connection
 
@@ -33,12 +36,12 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the API."`
 	Apply   applyCommand   `cmd:"" help:"Create or update what a setup file names."`
 	Import  importCommand  `cmd:"" help:"Take in files of events."`
-	Report  reportCommand  `cmd:"" help:"Add up the events."`
+	Report  reportCommand  `cmd:"" existing:"" help:"Add up the events."`
 	Account accountCommand `cmd:"" help:"List accounts, and move money."`
-	Refund  refundCommand  `cmd:"" help:"Take a click back."`
-	Explain explainCommand `cmd:"" help:"Say what happened to an event, and why."`
-	Rejects rejectsCommand `cmd:"" help:"List the lines that could not be read."`
-	Verify  verifyCommand  `cmd:"" help:"Check balances against the journal, and the journal against the facts."`
+	Refund  refundCommand  `cmd:"" existing:"" help:"Take a click back."`
+	Explain explainCommand `cmd:"" existing:"" help:"Say what happened to an event, and why."`
+	Rejects rejectsCommand `cmd:"" existing:"" help:"List the lines that could not be read."`
+	Verify  verifyCommand  `cmd:"" existing:"" help:"Check balances against the journal, and the journal against the facts."`
 	catalogCommands
 	Keys keyCommand `cmd:"" name:"key" help:"Manage API keys."`
 }
@@ -47,6 +50,11 @@ type commands struct {
 type exit int
 
 func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// usageError is wrong usage that the parser cannot see.
+type usageError struct{ error }
+
+func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main runs a command line and returns its exit code.
 func Main(args []string) int {
@@ -61,6 +69,10 @@ func Main(args []string) int {
 		warn("permille: %v (see --help)", err)
 		return exitUsage
 	}
+	if err := checkArguments(parsed); err != nil {
+		return conclude(context.Background(), err)
+	}
+	root.existing = parsed.Selected().Tag.Has("existing")
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -72,9 +84,36 @@ func Main(args []string) int {
 	}
 	code := conclude(ctx, err)
 	if err := root.close(); err != nil {
-		return conclude(ctx, err)
+		code = conclude(ctx, err)
+	}
+	stop() // a signal now ends the wait for a slow reader
+	if err := results.flush(); err != nil {
+		return conclude(ctx, errUnwritten(err))
 	}
 	return code
+}
+
+// checkArguments finds what would go wrong only after the command has acted.
+func checkArguments(parsed *kong.Context) error {
+	for _, given := range parsed.Path {
+		value := given.Positional
+		if given.Flag != nil && given.Flag.Tag.Has("filled") {
+			value = given.Flag.Value
+		}
+		// An unset variable in a script must not pass for an argument that was left out.
+		if value != nil && value.Target.Kind() == reflect.String && strings.TrimSpace(value.Target.String()) == "" {
+			return usage("%s cannot be empty", value.ShortSummary())
+		}
+	}
+	var inputs []string
+	command := parsed.Selected().Target.Addr().Interface()
+	if reader, ok := command.(interface{ inputs() []string }); ok {
+		inputs = reader.inputs()
+	}
+	if writer, ok := command.(interface{ checkOutput([]string) error }); ok {
+		return writer.checkOutput(inputs)
+	}
+	return nil
 }
 
 // conclude prints an error and returns its exit code.
@@ -93,14 +132,18 @@ func conclude(ctx context.Context, err error) int {
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		warn("permille: %s", line)
 	}
-	if refused && refusal.Code == string(fault.InvalidRequest) {
+	if _, misused := errors.AsType[usageError](err); misused || refused && refusal.Code == string(fault.InvalidRequest) {
 		return exitUsage
 	}
 	return exitFailed
 }
 
 // say prints a line of a result, and warn a line about it. Both may hold users' text.
-func say(format string, args ...any) { fmt.Println(table.Printable(fmt.Sprintf(format, args...))) }
+func say(format string, args ...any) {
+	if _, err := fmt.Fprintln(&results, table.Printable(fmt.Sprintf(format, args...))); err != nil {
+		results.err = err
+	}
+}
 
 func warn(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, table.Printable(fmt.Sprintf(format, args...)))

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,8 +26,9 @@ type connection struct {
 	Key    string `env:"PERMILLE_KEY" placeholder:"KEY" help:"The API key for --url."`
 	Memory size   `env:"PERMILLE_MEMORY" default:"1GiB" placeholder:"SIZE" help:"About how much memory to use (default: 1GiB)."`
 
-	folder *folder.Folder
-	node   *node.Node
+	existing bool // an empty new folder would give a wrong answer
+	folder   *folder.Folder
+	node     *node.Node
 }
 
 type size int64
@@ -41,22 +45,37 @@ func (s *size) UnmarshalText(text []byte) error {
 // connect returns a client of the remote server, of the server that holds the data folder, or of a node of its own.
 func (c *connection) connect(ctx context.Context) (*client.Client, error) {
 	if c.URL != "" {
-		if c.Key == "" {
+		if !isServerURL(c.URL) {
+			return nil, usage("--url must be http:// or https:// and a host, such as http://127.0.0.1:8420")
+		} else if c.Key == "" {
 			return nil, errors.New("--url needs an API key: set --key or PERMILLE_KEY")
-		} else if !strings.Contains(c.URL, "://") {
-			return nil, errors.New("--url must start with http:// or https://")
 		}
 		return client.New(c.URL, c.Key), nil
+	}
+	if c.existing {
+		if err := folder.CheckExists(c.Data); err != nil {
+			return nil, fmt.Errorf("%w; name the right one with --data or PERMILLE_DATA", err)
+		}
 	}
 	server, err := c.open(ctx)
 	if err != nil {
 		return nil, err
 	} else if server == nil {
+		results.folder = c.folder.Path
 		return c.node.Client(), nil
 	}
 	local := client.New(server.URL, server.Key)
 	local.HTTP = &http.Client{Transport: &http.Transport{}} // never through a proxy
 	return local, nil
+}
+
+func isServerURL(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(text, "?#") {
+		return false
+	}
+	_, err = strconv.ParseUint(cmp.Or(u.Port(), "0"), 10, 16)
+	return err == nil
 }
 
 // open starts a node on the data folder, or returns the server that holds it.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
 	"slices"
 	"strconv"
@@ -21,7 +23,7 @@ import (
 
 type importCommand struct {
 	Files  []string `arg:"" name:"file" help:"JSON Lines, CSV or TSV, also as .gz or .zst; - is standard input."`
-	Source string   `placeholder:"ID" help:"The source, from the setup file, whose layout the files have."`
+	Source string   `filled:"" placeholder:"ID" help:"The source, from the setup file, whose layout the files have."`
 	output
 
 	accepted, rejected int64
@@ -34,29 +36,55 @@ type outcome struct {
 	spend          money.Micros
 }
 
+func (i *importCommand) inputs() []string { return i.Files }
+
 func (i *importCommand) Run(ctx context.Context, c *connection) error {
 	total, err := totalBytes(i.Files) // a misspelt name stops the command before it takes anything
 	if err != nil {
 		return err
+	}
+	files := make([]*input, len(i.Files))
+	if at := slices.IndexFunc(i.Files, isStream); at >= 0 {
+		if files[at], err = openInput(ctx, i.Files[at]); err != nil {
+			return err
+		}
+		// The stream's writer may need the data folder, so that is not taken before the first byte.
+		if _, err := files[at].Peek(1); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
 	}
 	server, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
 	started, failed, bar := time.Now(), false, newProgress(total)
-	for _, path := range i.Files {
-		err := i.importFile(ctx, server, path, bar)
+	for at, file := range files {
+		if file == nil {
+			if file, err = openInput(ctx, i.Files[at]); err != nil {
+				return err
+			}
+		}
+		err := i.importFile(ctx, server, file, bar)
 		if refusal, ok := errors.AsType[*client.Error](err); ok && (refusal.Code == string(fault.InvalidFile) || refusal.Code == string(fault.TooLarge)) {
 			warn("permille: %s", refusal.Message) // the other files go on
 			failed = true
 		} else if err != nil {
-			return err
+			code := conclude(ctx, err)
+			if at > 0 || wasCutOff(err) {
+				warn("permille: some events may be in already; importing again is safe, and bills none of them twice")
+			}
+			return exit(code)
 		}
 	}
 	if failed && i.accepted+i.rejected == 0 {
 		return exit(exitFailed)
 	}
 	warn("Imported %s events and rejected %s lines in %.1f s.", humanize.Comma(i.accepted), humanize.Comma(i.rejected), time.Since(started).Seconds())
+	for _, o := range i.outcomes {
+		if o.reason == "unknown_campaign" {
+			warn("note: events with an unknown campaign (%s) stay unbilled, even if it is created later", humanize.Comma(o.events))
+		}
+	}
 	slices.SortFunc(i.outcomes, func(a, b outcome) int {
 		return cmp.Or(cmp.Compare(a.status, b.status), cmp.Compare(a.reason, b.reason))
 	})
@@ -73,6 +101,15 @@ func (i *importCommand) Run(ctx context.Context, c *connection) error {
 		return exit(exitRejected)
 	}
 	return nil
+}
+
+// wasCutOff reports whether an import may have failed after it began.
+func wasCutOff(err error) bool {
+	if refusal, refused := errors.AsType[*client.Error](err); refused {
+		return refusal.Status >= http.StatusInternalServerError
+	}
+	failure, ok := errors.AsType[*net.OpError](err)
+	return !ok || failure.Op != "dial"
 }
 
 // totalBytes returns the size of all the files, or 0 if one of them is a stream.
@@ -97,12 +134,9 @@ func totalBytes(paths []string) (total int64, err error) {
 	return total, nil
 }
 
-func (i *importCommand) importFile(ctx context.Context, server *client.Client, path string, bar *progress) error {
-	file, name, err := openInput(path)
-	if err != nil {
-		return err
-	}
+func (i *importCommand) importFile(ctx context.Context, server *client.Client, file *input, bar *progress) error {
 	defer file.Close()
+	name := file.name
 	stop := bar.show(name)
 	result, err := server.Import(ctx, name, io.TeeReader(file, bar), i.Source)
 	if stop(); err != nil {
@@ -112,7 +146,7 @@ func (i *importCommand) importFile(ctx context.Context, server *client.Client, p
 		warn("%s:%d: %s", name, rejection.Line, rejection.Error)
 	}
 	if more := result.RejectedCount - int64(len(result.Rejected)); more > 0 {
-		warn("%s: and %s more; `permille rejects --import %s` lists them all", name, humanize.Comma(more), result.ID)
+		warn("%s: and %s more; `permille rejects --import %s` lists them all (with --url, it needs an admin key)", name, humanize.Comma(more), result.ID)
 	}
 	i.accepted, i.rejected = i.accepted+result.Accepted, i.rejected+result.RejectedCount
 	for _, next := range result.Outcomes {
@@ -131,7 +165,7 @@ func (i *importCommand) importFile(ctx context.Context, server *client.Client, p
 }
 
 type rejectsCommand struct {
-	Import string `placeholder:"ID" help:"Only the lines of this import."`
+	Import string `filled:"" placeholder:"ID" help:"Only the lines of this import."`
 	output
 }
 

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"slices"
 	"time"
+	"unicode"
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/table"
@@ -11,10 +14,10 @@ import (
 
 type accountCommand struct {
 	List     listCommand     `cmd:"" help:"List accounts and their balances."`
-	TopUp    topUpCommand    `cmd:"" name:"topup" help:"Pay money in."`
-	Withdraw withdrawCommand `cmd:"" help:"Pay cash out."`
-	Transfer transferCommand `cmd:"" help:"Move cash within a tree of accounts."`
-	Journal  journalCommand  `cmd:"" help:"List the journal's postings."`
+	TopUp    topUpCommand    `cmd:"" existing:"" name:"topup" help:"Pay money in."`
+	Withdraw withdrawCommand `cmd:"" existing:"" help:"Pay cash out."`
+	Transfer transferCommand `cmd:"" existing:"" help:"Move cash within a tree of accounts."`
+	Journal  journalCommand  `cmd:"" existing:"" help:"List the journal's postings."`
 }
 
 type listCommand struct {
@@ -38,8 +41,18 @@ func (l *listCommand) Run(ctx context.Context, server *client.Client) error {
 // movement holds what the commands that move money share.
 type movement struct {
 	Amount string `arg:"" help:"Such as 75 or 12.50."`
-	Ref    string `placeholder:"KEY" help:"With the same key, a repeat moves nothing and gets the first answer."`
+	Ref    ref    `placeholder:"KEY" help:"With the same key, a repeat moves nothing and gets the first answer."`
 	output
+}
+
+// ref travels in a header, which would drop it if empty, and drop the spaces around it.
+type ref string
+
+func (r *ref) UnmarshalText(text []byte) error {
+	if *r = ref(text); len(text) == 0 || len(bytes.TrimSpace(text)) != len(text) || bytes.ContainsFunc(text, unicode.IsControl) {
+		return fmt.Errorf("%q must not be empty, start or end with a space, or hold a control character", text)
+	}
+	return nil
 }
 
 func (m *movement) print(done *client.Movement, err error) error {
@@ -49,20 +62,24 @@ func (m *movement) print(done *client.Movement, err error) error {
 		warn("The ref %q was used before, so nothing moved. This was its answer:", m.Ref)
 	}
 	columns := slices.Concat(table.Texts("entry", "id"), table.Of(table.Money, "amount", "cash", "bonus", "balance"))
-	return printAll(&m.output, columns, each([]*client.Movement{done}), func(d *client.Movement) []string {
+	err = printAll(&m.output, columns, each([]*client.Movement{done}), func(d *client.Movement) []string {
 		return []string{d.Entry, d.Account.ID, d.Amount, d.Account.Cash, d.Account.Bonus, d.Account.Balance}
 	})
+	if err != nil {
+		return errUnwritten(err)
+	}
+	return nil
 }
 
 type topUpCommand struct {
 	ID string `arg:"" help:"The advertiser."`
 	movement
 	Fund string `enum:"cash,bonus" default:"cash" help:"cash or bonus."`
-	For  string `placeholder:"CAMPAIGN" help:"Earmark the money for a campaign."`
+	For  string `filled:"" placeholder:"CAMPAIGN" help:"Earmark the money for a campaign."`
 }
 
 func (t *topUpCommand) Run(ctx context.Context, server *client.Client) error {
-	return t.print(server.TopUp(ctx, t.ID, client.TopUp{Amount: client.Amount(t.Amount), Fund: t.Fund, Campaign: t.For}, t.Ref))
+	return t.print(server.TopUp(ctx, t.ID, client.TopUp{Amount: client.Amount(t.Amount), Fund: t.Fund, Campaign: t.For}, string(t.Ref)))
 }
 
 type withdrawCommand struct {
@@ -71,7 +88,7 @@ type withdrawCommand struct {
 }
 
 func (w *withdrawCommand) Run(ctx context.Context, server *client.Client) error {
-	return w.print(server.Withdraw(ctx, w.ID, client.Withdrawal{Amount: client.Amount(w.Amount)}, w.Ref))
+	return w.print(server.Withdraw(ctx, w.ID, client.Withdrawal{Amount: client.Amount(w.Amount)}, string(w.Ref)))
 }
 
 type transferCommand struct {
@@ -81,7 +98,7 @@ type transferCommand struct {
 }
 
 func (t *transferCommand) Run(ctx context.Context, server *client.Client) error {
-	return t.print(server.Transfer(ctx, t.From, client.Transfer{Amount: client.Amount(t.Amount), To: t.To}, t.Ref))
+	return t.print(server.Transfer(ctx, t.From, client.Transfer{Amount: client.Amount(t.Amount), To: t.To}, string(t.Ref)))
 }
 
 type journalCommand struct {
@@ -99,8 +116,8 @@ func (j *journalCommand) Run(ctx context.Context, server *client.Client) error {
 
 type refundCommand struct {
 	Click    string `arg:"" name:"event-id" help:"The click's id."`
-	Campaign string `placeholder:"ID" help:"The click's campaign, if several clicks share the id."`
-	Visitor  string `placeholder:"ID" help:"The click's visitor, likewise."`
+	Campaign string `filled:"" placeholder:"ID" help:"The click's campaign, if several clicks share the id."`
+	Visitor  string `filled:"" placeholder:"ID" help:"The click's visitor, likewise."`
 }
 
 func (r *refundCommand) Run(ctx context.Context, server *client.Client) error {

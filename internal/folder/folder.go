@@ -65,6 +65,15 @@ func Hold(path string) (*Folder, error) {
 	return f, nil
 }
 
+// CheckExists fails where Hold would create a data folder.
+func CheckExists(path string) error {
+	isNew, err := checkFormat(path)
+	if isNew || errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no data folder at %s", path)
+	}
+	return err
+}
+
 func checkFormat(path string) (isNew bool, err error) {
 	entries, err := os.ReadDir(path)
 	if err != nil {

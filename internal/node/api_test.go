@@ -147,6 +147,20 @@ func TestEveryRefusalHasOneShape(t *testing.T) {
 	equal(t, "balance", s.balance("oak"), "10.00")
 }
 
+func TestAWrongMoneyRequestIsToldWhatToSend(t *testing.T) {
+	s := open(t, node.Config{}, twoShops)
+	for _, c := range []struct{ contentType, body, advice string }{
+		{"application/x-www-form-urlencoded", `{"amount":1}`, "Content-Type: application/json"},
+		{"application/json", `{"amount":null}`, "body.amount: expected an amount"},
+	} {
+		reply := s.call(s.node.LocalKey, "POST", "/v1/accounts/oak/topups", strings.NewReader(c.body), "Content-Type", c.contentType)
+		if codeOf(t, reply) != "400 invalid_request" || !strings.Contains(reply.Body.String(), c.advice) {
+			t.Errorf("%s: %s", c.body, reply.Body)
+		}
+	}
+	equal(t, "balance", s.balance("oak"), "10.00")
+}
+
 func TestPagesHoldEachItemOnce(t *testing.T) {
 	s := open(t, node.Config{}, twoShops)
 	events := series(7, click("c", "desks", "2027-05-10T12:00:00Z"))

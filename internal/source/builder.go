@@ -19,10 +19,16 @@ type builder struct {
 	given uint64 // a bit for each input
 	size  int
 	extra []byte
+
+	empty    uint64             // the inputs that the line names and leaves empty
+	expected uint64             // the inputs whose absence may be a mistake
+	misspelt [inputCount]string // for an expected input, the unread member that resembles it
+	isNumber bool               // the value being set is a JSON number
 }
 
 func (b *builder) start(e *event.Event) {
 	b.event, b.given, b.size, b.extra = e, 0, 0, b.extra[:0]
+	b.empty, b.expected = 0, b.renamed
 	e.Price = event.NoPrice
 }
 
@@ -31,6 +37,9 @@ func (b *builder) has(in input) bool { return b.given&(1<<in) != 0 }
 // set gives a value to some inputs. An empty value is a missing one.
 func (b *builder) set(inputs []input, value string) error {
 	if value == "" {
+		for _, in := range inputs {
+			b.empty |= 1 << in
+		}
 		return nil
 	}
 	for _, in := range inputs {
@@ -62,12 +71,12 @@ func (b *builder) parse(in input, value string) (err error) {
 		e.Time, err = b.parseTime(text)
 		e.StatedTime = e.Time
 	case priceInput:
-		e.Price, err = b.parseAmount(text, b.priceScale)
+		e.Price, err = b.amount(text, b.priceScale)
 	case valueInput:
-		e.Value, err = b.parseAmount(text, money.One)
+		e.Value, err = b.amount(text, money.One)
 	case quantityInput:
 		var amount money.Micros
-		if amount, err = b.parseAmount(text, money.One); err == nil && amount%money.Unit != 0 {
+		if amount, err = b.amount(text, money.One); err == nil && amount%money.Unit != 0 {
 			err = errors.New("is not a whole number")
 		}
 		e.Quantity = int64(amount / money.Unit)
@@ -76,6 +85,16 @@ func (b *builder) parse(in input, value string) (err error) {
 		return fmt.Errorf("%s %s %w", inputNames[in], fault.Quote(value), err)
 	}
 	return nil
+}
+
+// jsonNumbers reads a JSON number, which has one reading however the source spells its text.
+var jsonNumbers mapping
+
+func (b *builder) amount(text string, scale money.Decimal) (money.Micros, error) {
+	if b.isNumber {
+		return jsonNumbers.parseAmount(text, scale)
+	}
+	return b.parseAmount(text, scale)
 }
 
 // keep adds a field that is not ours to the event's others. The name and the value are JSON.
@@ -107,19 +126,27 @@ func (b *builder) finish() error {
 		}
 	}
 	for _, in := range requiredInputs {
-		if !b.has(in) || in == input(event.ID) && strings.TrimSpace(e.Text[event.ID]) == "" {
+		if !b.has(in) || in == input(event.ID) && isNothing(strings.TrimSpace(e.Text[event.ID])) {
 			if column := b.columnFor[in]; column != "" && column != inputNames[in] {
 				return fmt.Errorf("%s is missing (from %s)", inputNames[in], strconv.Quote(column))
 			}
 			return fmt.Errorf("%s is missing", inputNames[in])
 		}
 	}
+	if isNothing(e.Text[event.Campaign]) {
+		e.Text[event.Campaign] = ""
+	}
+	if absent := b.expected &^ (b.given | b.empty); absent != 0 && isPriced(e.Type) {
+		if err := b.checkAbsent(absent); err != nil {
+			return err
+		}
+	}
 	switch {
 	case b.size > MaxLineBytes: // one column can feed many fields
 		return errTooLong
-	case e.Type == event.Refund && (e.Text[event.Ref] == "" || e.Text[event.Campaign] == ""):
+	case e.Type == event.Refund && (isNothing(e.Text[event.Ref]) || e.Text[event.Campaign] == ""):
 		return errors.New("a refund needs ref, the id of its click, and that click's campaign")
-	case e.Type == event.Return && e.Text[event.Ref] == "":
+	case e.Type == event.Return && isNothing(e.Text[event.Ref]):
 		return errors.New("a return needs ref, the id of its order")
 	}
 	if len(b.extra) > 0 {
@@ -128,4 +155,13 @@ func (b *builder) finish() error {
 		e.Text[event.Extra] = string(b.extra)
 	}
 	return nil
+}
+
+// isNothing reports whether text is how a program writes a missing value. Unlike a visitor's, an event's id may be 0 or -1.
+func isNothing(text string) bool {
+	switch text {
+	case "", "null", "NULL", "Null", "(null)", "undefined", `\N`, "None", "<nil>", "NaN":
+		return true
+	}
+	return false
 }

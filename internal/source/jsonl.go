@@ -15,8 +15,9 @@ type jsonLines struct {
 }
 
 type jsonName struct {
-	quoted string
-	feeds  []input
+	quoted    string
+	feeds     []input
+	resembles input // if it feeds none; 0 for none
 }
 
 const maxRememberedNames = 256
@@ -86,7 +87,7 @@ func (j *jsonLines) name(member int, text string, escapes bool) *jsonName {
 	if len(j.names) == maxRememberedNames {
 		j.names = j.names[:maxRememberedNames-1]
 	}
-	j.names = append(j.names, jsonName{strings.Clone(quoted), j.mapping.columns[fold(plain)]})
+	j.names = append(j.names, jsonName{strings.Clone(quoted), j.mapping.columns[fold(plain)], j.mapping.resembled(plain)})
 	return &j.names[len(j.names)-1]
 }
 
@@ -110,8 +111,16 @@ func (j *jsonLines) readMember(name *jsonName, value string, escapes bool, b *bu
 		b.keep(name.quoted, value)
 	case value[0] == '{' || value[0] == '[':
 		return fmt.Errorf("%s must be a string or a number", name.quoted)
-	case value != "null":
-		return b.set(name.feeds, value)
+	case value == "null":
+		return b.set(name.feeds, "")
+	default:
+		b.isNumber = true
+		err := b.set(name.feeds, value)
+		b.isNumber = false
+		return err
+	}
+	if in := name.resembles; in != 0 && value != "null" && value != `""` {
+		b.expected, b.misspelt[in] = b.expected|1<<in, name.quoted
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/catalog"
@@ -53,16 +54,27 @@ func fold(name string) string {
 	return separatorsInNames.Replace(strings.ToLower(strings.TrimSpace(name)))
 }
 
+// sameName is fold(name) == folded, and quick for text that is nothing like it.
+func sameName(name, folded string) bool {
+	if name == "" || folded == "" || name[0] < utf8.RuneSelf && name[0]|' ' != folded[0]|' ' {
+		return false
+	}
+	return len(name) <= 2*len(folded) && fold(name) == folded
+}
+
 // mapping says which inputs each of a log's columns feeds, and how their values are spelled.
 type mapping struct {
 	columns   map[string][]input // by folded name
 	columnFor [inputCount]string
 	constants []constant
+	source    string // its id, if one was named
+	renamed   uint64 // a bit for each input that a click or an impression must name, if only as null
 
 	timeFormat   string
 	zone         calendar.Zone
 	priceScale   money.Decimal
 	decimalComma *bool
+	pointInDoubt bool // semicolons suggest a decimal comma, and nothing settles it
 }
 
 type constant struct {
@@ -71,7 +83,7 @@ type constant struct {
 }
 
 func newMapping(layout *catalog.Source, zone calendar.Zone) (*mapping, error) {
-	m := &mapping{columns: map[string][]input{}, zone: zone, priceScale: money.One, decimalComma: layout.DecimalComma}
+	m := &mapping{columns: map[string][]input{}, source: layout.ID, zone: zone, priceScale: money.One, decimalComma: layout.DecimalComma}
 	m.timeFormat = strings.NewReplacer("%%", "%%", "%L", "%f").Replace(layout.TimeFormat)
 	if layout.Timezone != (calendar.Zone{}) {
 		m.zone = layout.Timezone
@@ -98,6 +110,12 @@ func newMapping(layout *catalog.Source, zone calendar.Zone) (*mapping, error) {
 		if !given[in] && m.columns[name] == nil {
 			m.feed(name, input(in))
 		}
+	}
+	if column := m.columnFor[priceInput]; column != "" && column != inputNames[priceInput] {
+		m.renamed |= 1 << priceInput
+	}
+	if strings.Contains(m.columnFor[campaignInput], ".") { // organic lines may lack a campaign, but every line lacks a nested one
+		m.renamed |= 1 << campaignInput
 	}
 	return m, nil
 }
@@ -135,7 +153,7 @@ func Check(layout *catalog.Source) error {
 	case layout.Columns != nil && layout.Format == JSONLines:
 		return errors.New("columns are for csv and tsv; JSON Lines name their own")
 	case layout.Columns != nil:
-		if _, err := m.bind(layout.Columns); err != nil {
+		if _, err := m.bind(named(layout.Columns)); err != nil {
 			return err
 		}
 	}
@@ -168,5 +186,21 @@ func (m *mapping) bind(names []string) ([][]input, error) {
 			return nil, fmt.Errorf("for the field %s: %s", inputNames[in], fault.Unknown("column", column, names))
 		}
 	}
+	for _, name := range names {
+		if in := m.resembled(name); in != 0 && !seen[m.columnFor[in]] && m.mayBePriced() {
+			return nil, m.errMisspelt("column", fault.Quote(name), in)
+		}
+	}
 	return feeds, nil
+}
+
+// named calls each column that has no name by its position.
+func named(columns []string) []string {
+	names := slices.Clone(columns)
+	for i, name := range names {
+		if name == "" {
+			names[i] = fmt.Sprintf("column_%d", i+1)
+		}
+	}
+	return names
 }

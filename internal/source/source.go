@@ -72,10 +72,14 @@ func (r *Reader) Line() int64 { return r.lines.number }
 
 // Fill adds the next lines to a batch. admit may complete an event, or give a cause to reject it.
 // Whatever the error, the batch holds the whole lines before it; at the end it is io.EOF.
+// A pause in the text ends the batch, which may then be empty.
 func (r *Reader) Fill(batch *event.Batch, admit func(*event.Event) error) error {
 	for size := 0; size < maxBatchBytes && len(batch.Facts)+len(batch.Rejects) < event.MaxBatch; {
-		l, err := r.lines.next()
+		l, err := r.lines.nextOrPause()
 		if err != nil {
+			if errors.Is(err, errPaused) {
+				return nil
+			}
 			return err
 		}
 		if strings.TrimSpace(l.text) == "" && !l.tooLong {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 	"unicode/utf8"
 
@@ -191,5 +192,114 @@ func TestLinesThatCrossChunksKeepTheirTextAndNumber(t *testing.T) {
 		if f.FileLine != int64(i+1) || f.Text[event.ID] != fmt.Sprint(i+1) || len(f.Text[event.Query]) != (i+1)%301 {
 			t.Fatalf("line %d: %+v", i+1, f)
 		}
+	}
+}
+
+func TestAPriceOrCampaignIsNeverLostByMistake(t *testing.T) {
+	const click, sale = `{"id":"1","type":"click","time":"2025-05-03",`, `{"id":"1","type":"conversion","time":"2025-05-03",`
+	const header, row = "id,type,time,", "\n1,click,2025-05-03,a,1"
+	type fields = map[string]string
+	for _, c := range []struct {
+		text   string
+		fields fields
+		cause  string
+	}{
+		{click + `"campaign":"a"}`, fields{"price": "cents"}, `price is missing (from "cents"`},
+		{click + `"campaign":"a","ad":{"price":1}}`, fields{"price": "ad.price"}, "nested paths are not read"},
+		{click + `"ad":{"campaign":"a"}}`, fields{"campaign": "ad.campaign"}, "nested paths are not read"},
+		{click + `"campaign":"a","cents":null}`, fields{"price": "cents"}, ""},
+		{click + `"campaign":"a","cents":""}`, fields{"price": "cents"}, ""},
+		{sale + `"campaign":"a"}`, fields{"price": "cents"}, ""},
+		{click + `"campaign":"a","prce":1}`, nil, `the member "prce" is not read`},
+		{click + `"campaignId":"a"}`, nil, `the member "campaignId" is not read`},
+		{click + `"campaignId":"a"}`, fields{"campaign": ""}, ""},
+		{click + `"campaign_name":"A","campaign":"a","prime":true,"colour":"red"}`, nil, ""},
+		{click + `"utm_campaign":"a"}`, nil, ""},
+		{sale + `"campaign":"a","unit_price":1}`, nil, ""},
+		{header + "campaign,Price (USD)" + row, nil, `the column "Price (USD)" is not read`},
+		{header + "campaign,pirce" + row, nil, "rename it to price"},
+		{header + "Campaign ID,price" + row, nil, "rename it to campaign"},
+		{header + "campain,price" + row, nil, "rename it to campaign"},
+		{header + "campaign,prce" + row, fields{"price": ""}, ""},
+		{header + "campaign,campaign_name" + row, nil, ""},
+		{header + "campaign,unit_price" + row, nil, ""},
+		{header + "campaign,price\n" + header + "campaign,prce" + row, nil, "its header cannot be used"},
+	} {
+		batch, err := readAll("stdin", c.text, catalog.Source{Fields: c.fields})
+		if got := fmt.Sprint(err, summary(batch)); !strings.Contains(got, c.cause) || (len(batch.Facts) == 1) != (c.cause == "") {
+			t.Errorf("%s with %v: %s", c.text, c.fields, got)
+		}
+	}
+}
+
+func TestEachValueStaysInItsRowAndField(t *testing.T) {
+	const day = `"type":"bid","time":"2025-05-03"`
+	for _, c := range []struct {
+		text   string
+		layout catalog.Source
+		want   string
+	}{
+		{text: "id\ttype\ttime\tcampaign\n1\tbid\t2025-05-03\t\"big tv\n2\tbid\t2025-05-03\tb\n3\tbid\t2025-05-03\ttv 55\"", want: `1/"big tv 2/b 3/tv 55"`},
+		{text: "id,type,time,campaign\n1,bid,2025-05-03,\"a\n2,bid,2025-05-03,b\"", want: `2/b" a quote is never closed`},
+		{text: "id,type,time,campaign\n1,bid,2025-05-03,\"a\nb,c,d,e\"", want: "1/a\nb,c,d,e"},
+		{text: "id,type,time,campaign\n1,bid,2025-05-03,a\nCampaign,Type,Time,ID,geo\nb,bid,2025-05-03,2,ID", want: "1/a 2/b"},
+		{",type,time,\n1,bid,2025-05-03,a\n,type,time,", catalog.Source{Fields: map[string]string{"id": "column_1", "campaign": "column_4"}}, "1/a"},
+		{"a,b", catalog.Source{ID: "s"}, `line 1: the header "a,b" has no column for id, type, time; check the fields of the source "s", or give it columns if the file has no header`},
+		{text: "id,type,time,campaign\n0,bid,2025-05-03,NULL\n-1,bid,2025-05-03,\\N\nundefined,bid,2025-05-03,a", want: "0/ -1/ id is missing"},
+		{`{"id":1,` + day + `,"price":1.234}` + "\n" + `{"id":2,` + day + `,"price":"1.234"}`, catalog.Source{DecimalComma: new(true)}, "1/ 1.234 2/ 1234.00"},
+		{"id;type;time;price\n1;bid;2025-05-03;1.234", catalog.Source{DecimalComma: new(false)}, "1/ 1.234"},
+		{text: "id;type;time;price\n1;bid;2025-05-03;0.234\n2;bid;2025-05-03;1.234", want: `1/ 0.234 price "1.234" ` + errPointInDoubt.Error()},
+	} {
+		var got []string
+		batch, err := readAll("stdin", c.text, c.layout)
+		for _, f := range batch.Facts {
+			if got = append(got, f.Text[event.ID]+"/"+f.Text[event.Campaign]); f.Price != event.NoPrice {
+				got = append(got, f.Price.String())
+			}
+		}
+		for _, reject := range batch.Rejects {
+			got = append(got, reject.Cause)
+		}
+		if err != nil {
+			got = append(got, err.Error())
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%q: %q", c.text, got)
+		}
+	}
+}
+
+func TestATimeFormatGivesEachPartOnce(t *testing.T) {
+	for format, want := range map[string]bool{
+		"%Y-%m-%d %H:%m:%S": false, "%F %I:%M": false, "%F %H:%M %p": false, "%F %H:%M:%s": false, "%F %T %M": false,
+		"%F %I:%M %p": true, "%F %r": true, "%s": true, "%s.%L": true, "%d/%b/%Y:%T %z": true, "%F %%m": true,
+	} {
+		if err := Check(&catalog.Source{TimeFormat: format}); (err == nil) != want {
+			t.Errorf("%s: %v", format, err)
+		}
+	}
+}
+
+func TestALineDoesNotWaitForTheNext(t *testing.T) {
+	for _, pieces := range [][]string{
+		{`{"id":0,"type":"bid","time":"2025-05-03"}` + "\n", `{"id":1,"type":"bid","time":"2025-05-03"}` + "\n"},
+		{"id,type,time\n0,bid,2025-05-03\n1,b", "id,2025-05-03\n"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			pipe, sender := io.Pipe()
+			defer sender.Close()
+			var reader *Reader
+			for i, piece := range pieces {
+				go func() { _, _ = io.WriteString(sender, piece) }()
+				if reader == nil {
+					reader, _ = ReadFile("stdin", pipe, &catalog.Source{}, calendar.UTC)
+				}
+				var batch event.Batch
+				err := reader.Fill(&batch, func(*event.Event) error { return nil })
+				if err != nil || len(batch.Facts) != 1 || cap(batch.Facts) > 2 || batch.Facts[0].Text[event.ID] != fmt.Sprint(i) {
+					t.Fatalf("%q: %v\n%s", piece, err, summary(batch))
+				}
+			}
+		})
 	}
 }

@@ -26,10 +26,12 @@ type table struct {
 	keys      []string // the names as JSON
 	feeds     [][]input
 	cells     []string
+	mapping   *mapping
+	unusable  error // what is wrong with a later header, and so with the rows under it
 }
 
 func newTable(text *lines, m *mapping, columns []string, tabs bool) (format, error) {
-	t := &table{lines: text, names: columns}
+	t := &table{lines: text, mapping: m, names: named(columns)}
 	separators := []byte(",;\t|")
 	if tabs {
 		separators = []byte("\t,;|")
@@ -47,17 +49,24 @@ func newTable(text *lines, m *mapping, columns []string, tabs bool) (format, err
 	} else {
 		where = fmt.Sprintf("line %d: ", number)
 	}
-	var err error
-	if t.feeds, err = m.bind(t.names); err != nil {
+	m.pointInDoubt = t.separator == ';' && m.decimalComma == nil
+	if err := t.bind(t.names); err != nil {
 		return nil, fmt.Errorf("%s%w", where, err)
 	}
-	for i, name := range t.names {
-		if name == "" {
-			name = fmt.Sprintf("column_%d", i+1)
-		}
+	return t, nil
+}
+
+// bind reads the next rows by these names.
+func (t *table) bind(names []string) error {
+	feeds, err := t.mapping.bind(names)
+	if err != nil {
+		return err
+	}
+	t.names, t.feeds, t.keys = names, feeds, nil
+	for _, name := range names {
 		t.keys = append(t.keys, string(appendJSONString(nil, escapeInvalid(name))))
 	}
-	return t, nil
+	return nil
 }
 
 // findSeparator picks the separator that gives one of the first lines the named number of columns.
@@ -86,8 +95,9 @@ func (t *table) findHeader(m *mapping, separators []byte) (int64, error) {
 		}
 		for _, t.separator = range separators {
 			t.split(l.text, true)
-			if missing := m.missing(t.cells); missing == nil {
-				t.names = slices.Clone(withoutBlankEnd(t.cells, 0))
+			names := t.cellsAsNames()
+			if missing := m.missing(names); missing == nil {
+				t.names = names
 				return l.number, nil
 			} else if lacking == nil || len(missing) < len(lacking) {
 				nearest, lacking = l, missing
@@ -102,8 +112,42 @@ func (t *table) findHeader(m *mapping, separators []byte) (int64, error) {
 	case !utf8.ValidString(nearest.text) || strings.Contains(nearest.text, "\x00"):
 		return 0, errors.New("it is not UTF-8 text; end a compressed file's name with .gz or .zst, and save a spreadsheet as CSV UTF-8")
 	}
-	return 0, fmt.Errorf("line %d: the header %s has no column for %s; for a layout of its own, name a source",
-		nearest.number, fault.Quote(nearest.text), strings.Join(lacking, ", "))
+	advice := "for a layout of its own, name a source"
+	if m.source != "" {
+		advice = fmt.Sprintf("check the fields of the source %q, or give it columns if the file has no header", m.source)
+	}
+	return 0, fmt.Errorf("line %d: the header %s has no column for %s; %s", nearest.number, fault.Quote(nearest.text), strings.Join(lacking, ", "), advice)
+}
+
+// cellsAsNames reads t.cells as a header. Blank cells at its end are columns only if the source maps them.
+func (t *table) cellsAsNames() []string {
+	names := named(t.cells)
+	for n := len(names); n > 0 && t.cells[n-1] == "" && t.mapping.columns[names[n-1]] == nil; n-- {
+		names = names[:n-1]
+	}
+	return names
+}
+
+// laterHeader returns the names in t.cells if they are a header, as where files were joined.
+func (t *table) laterHeader() []string {
+	m := t.mapping
+	marker := m.columnFor[event.ID]
+	if marker == "" || strings.HasPrefix(marker, "column_") {
+		marker = m.columnFor[timeInput]
+	}
+	if !slices.ContainsFunc(t.cells, func(cell string) bool { return sameName(cell, marker) }) {
+		return nil
+	}
+	names, known := t.cellsAsNames(), 0
+	for _, name := range names {
+		if m.columns[fold(name)] != nil || slices.ContainsFunc(t.names, func(old string) bool { return strings.EqualFold(old, name) }) {
+			known++
+		}
+	}
+	if known < min(3, len(t.names)) || m.missing(names) != nil { // a row's geo can be ID
+		return nil
+	}
+	return names
 }
 
 func withoutBlankEnd(cells []string, keep int) []string {
@@ -154,12 +198,30 @@ func cutQuoted(text string) (cell, rest string, closed bool) {
 	}
 }
 
-// join adds the next lines to a record that ends inside quotes, if that makes a whole row.
+// isRow reports whether a line is a whole row by itself, with a type or a time in its place.
+func (t *table) isRow(line string) bool {
+	if t.split(line, true); len(withoutBlankEnd(t.cells, len(t.names))) != len(t.names) {
+		return false
+	}
+	b, tried := builder{mapping: t.mapping, event: &event.Event{}}, false
+	for i, feeds := range t.feeds {
+		for _, in := range feeds {
+			if in == typeInput || in == timeInput {
+				if tried = true; b.parse(in, t.cells[i]) == nil {
+					return true
+				}
+			}
+		}
+	}
+	return !tried
+}
+
+// join adds the next lines to a record that ends inside quotes, if that makes a whole row and swallows none.
 func (t *table) join(record string) (string, bool) {
-	parts, size := []string{record}, len(record)
+	parts, size, isRow := []string{record}, len(record), t.isRow(record)
 	for n := range maxRecordLines {
 		l, ok := t.lines.peek(n)
-		if size += len(l.text) + 1; !ok || size > MaxLineBytes {
+		if size += len(l.text) + 1; !ok || size > MaxLineBytes || isRow && t.isRow(l.text) {
 			break
 		}
 		if parts = append(parts, l.text); !strings.Contains(l.text, `"`) {
@@ -191,8 +253,16 @@ func (t *table) read(record string, b *builder) (string, bool, error) {
 		t.split(record, true)
 	}
 	cells := withoutBlankEnd(t.cells, len(t.names))
-	if len(withoutBlankEnd(cells, 0)) == 0 || slices.EqualFunc(cells, t.names, strings.EqualFold) {
-		return record, true, nil // an empty row, or the header again
+	if len(withoutBlankEnd(cells, 0)) == 0 {
+		return record, true, nil
+	}
+	if names := t.laterHeader(); names != nil {
+		if t.unusable = t.bind(names); t.unusable != nil {
+			t.unusable = fmt.Errorf("its header cannot be used: %w", t.unusable)
+		}
+		return record, true, nil
+	} else if t.unusable != nil {
+		return record, false, t.unusable
 	}
 	if len(cells) != len(t.names) {
 		return record, false, fmt.Errorf("the line has %d columns, not %d", len(cells), len(t.names))

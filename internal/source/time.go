@@ -1,8 +1,11 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,9 +62,39 @@ func checkTimeFormat(format string) error {
 	if strings.Contains(format, "%Z") {
 		return errors.New("time_format cannot use %Z, since names such as CST mean several zones; use %z, or timezone")
 	}
+	if err := checkDirectives(format); err != nil {
+		return fmt.Errorf("time_format %q %w", format, err)
+	}
 	sample := time.Date(2026, 3, 25, 0, 0, 0, 0, time.UTC)
 	if parsed, err := timefmt.Parse(timefmt.Format(sample, format), format); err != nil || !parsed.Equal(sample) {
 		return fmt.Errorf("time_format %q does not give a year, month and day; it is spelled as strftime's, such as %%Y-%%m-%%d %%H:%%M:%%S", format)
+	}
+	return nil
+}
+
+var (
+	directive = regexp.MustCompile(`%[-_0^#:\dEO]*.`)
+	// timeParts lists the directives that give each part of a time.
+	timeParts = []struct{ name, directives string }{
+		{"year", "YyFDxvc+s"}, {"month", "mbBhjFDxvc+s"}, {"day", "dejFDxvc+s"},
+		{"hour", "HkIlTRXrc+s"}, {"minute", "MTRXrc+s"}, {"second", "STXrc+s"}, {"fraction of a second", "f"}, {"zone", "z"},
+	}
+)
+
+// checkDirectives refuses a format that would read every time, and read it wrongly.
+func checkDirectives(format string) error {
+	var letters []byte
+	for _, found := range directive.FindAllString(format, -1) {
+		letters = append(letters, found[len(found)-1])
+	}
+	for _, part := range timeParts {
+		given := slices.DeleteFunc(slices.Clone(letters), func(c byte) bool { return strings.IndexByte(part.directives, c) < 0 })
+		if len(given) > 1 {
+			return fmt.Errorf("gives the %s twice, by %%%c and %%%c; %%m is the month, %%M the minute, %%S the second and %%s a whole Unix time", part.name, given[0], given[1])
+		}
+	}
+	if bytes.ContainsAny(letters, "Il") != bytes.ContainsAny(letters, "pP") {
+		return errors.New("must have both %I and %p (AM or PM), or neither; %H is the hour from 0 to 23")
 	}
 	return nil
 }
