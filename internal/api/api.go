@@ -47,6 +47,7 @@ func New(operations *platform.Platform, localKey string) http.Handler {
 	config.Info.Description = "Send an API key in the header Authorization: Bearer KEY. Amounts are exact decimal strings. " +
 		"A list comes in pages: pass each page's next as the cursor, until there is none."
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
+	config.Formats = map[string]huma.Format{"application/json": strictJSON, "json": strictJSON}
 	config.RejectUnknownQueryParameters = true
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.Amount](), reflect.TypeFor[amountSchema]())

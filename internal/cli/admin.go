@@ -54,7 +54,7 @@ func (a *applyCommand) Run(ctx context.Context, c *connection) error {
 
 type keyCommand struct {
 	Create keyCreateCommand `cmd:"" help:"Print a new API key. It cannot be shown again."`
-	List   keyListCommand   `cmd:"" help:"List the keys."`
+	List   keyListCommand   `cmd:"" existing:"" help:"List the keys."`
 	Revoke keyRevokeCommand `cmd:"" existing:"" help:"Stop a key from working."`
 }
 

@@ -28,6 +28,7 @@ type importCommand struct {
 
 	accepted, rejected int64
 	outcomes           []outcome
+	spendHidden        bool // from a key that reads no money
 }
 
 type outcome struct {
@@ -79,19 +80,7 @@ func (i *importCommand) Run(ctx context.Context, c *connection) error {
 	if failed && i.accepted+i.rejected == 0 {
 		return exit(exitFailed)
 	}
-	warn("Imported %s events and rejected %s lines in %.1f s.", humanize.Comma(i.accepted), humanize.Comma(i.rejected), time.Since(started).Seconds())
-	for _, o := range i.outcomes {
-		if o.reason == "unknown_campaign" {
-			warn("note: events with an unknown campaign (%s) stay unbilled, even if it is created later", humanize.Comma(o.events))
-		}
-	}
-	slices.SortFunc(i.outcomes, func(a, b outcome) int {
-		return cmp.Or(cmp.Compare(a.status, b.status), cmp.Compare(a.reason, b.reason))
-	})
-	columns := slices.Concat(table.Texts("status", "reason"), table.Of(table.Count, "events"), table.Of(table.Money, "spend"))
-	err = printAll(&i.output, columns, each(i.outcomes), func(o outcome) []string {
-		return []string{o.status, o.reason, strconv.FormatInt(o.events, 10), o.spend.String()}
-	})
+	err = i.summarize(time.Since(started))
 	switch {
 	case err != nil:
 		return err
@@ -101,6 +90,25 @@ func (i *importCommand) Run(ctx context.Context, c *connection) error {
 		return exit(exitRejected)
 	}
 	return nil
+}
+
+func (i *importCommand) summarize(took time.Duration) error {
+	warn("Imported %s events and rejected %s lines in %.1f s.", humanize.Comma(i.accepted), humanize.Comma(i.rejected), took.Seconds())
+	for _, o := range i.outcomes {
+		if o.reason == "unknown_campaign" {
+			warn("note: events with an unknown campaign (%s) stay unbilled, even if it is created later", humanize.Comma(o.events))
+		}
+	}
+	slices.SortFunc(i.outcomes, func(a, b outcome) int {
+		return cmp.Or(cmp.Compare(a.status, b.status), cmp.Compare(a.reason, b.reason))
+	})
+	columns := slices.Concat(table.Texts("status", "reason"), table.Of(table.Count, "events"))
+	if !i.spendHidden {
+		columns = append(columns, table.Of(table.Money, "spend")...)
+	}
+	return printAll(&i.output, columns, each(i.outcomes), func(o outcome) []string {
+		return []string{o.status, o.reason, strconv.FormatInt(o.events, 10), o.spend.String()}[:len(columns)]
+	})
 }
 
 // wasCutOff reports whether an import may have failed after it began.
@@ -154,7 +162,8 @@ func (i *importCommand) importFile(ctx context.Context, server *client.Client, f
 		if at < 0 {
 			at, i.outcomes = len(i.outcomes), append(i.outcomes, outcome{status: next.Status, reason: next.Reason})
 		}
-		spend, err := money.Parse(next.Spend)
+		i.spendHidden = next.Spend == ""
+		spend, err := money.Parse(cmp.Or(next.Spend, "0"))
 		if err != nil {
 			return fmt.Errorf("%s was imported, but its spend of %s %w", name, next.Spend, err)
 		}

@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
 	"strconv"
+	"syscall"
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/demo"
@@ -30,6 +32,10 @@ func (s *serveCommand) Run(ctx context.Context, c *connection) error {
 
 // listen opens the data folder and a socket, and tells other commands where to find them.
 func listen(ctx context.Context, c *connection, address string) (_ net.Listener, url string, _ error) {
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return nil, "", usage("--listen %q is not a host and a port, such as 127.0.0.1:8420", address)
+	}
 	if other, err := c.open(ctx); err != nil {
 		return nil, "", err
 	} else if other != nil {
@@ -62,6 +68,9 @@ type demoCommand struct {
 }
 
 func (d *demoCommand) Run(ctx context.Context, c *connection) (err error) {
+	// A closed pipe or terminal would otherwise end the process before it removes its folder.
+	ctx, restore := signal.NotifyContext(ctx, syscall.SIGPIPE, syscall.SIGHUP)
+	defer restore()
 	if c.Data, err = os.MkdirTemp("", "permille-demo-"); err != nil {
 		return err
 	}

@@ -156,4 +156,6 @@ type Batch struct {
 	Origin  Origin
 	Facts   []Fact
 	Rejects []Reject
+
+	TextBytes int // of the text that it was read from and keeps in memory, blank lines too; not logged
 }

@@ -152,6 +152,8 @@ func TestAWrongMoneyRequestIsToldWhatToSend(t *testing.T) {
 	for _, c := range []struct{ contentType, body, advice string }{
 		{"application/x-www-form-urlencoded", `{"amount":1}`, "Content-Type: application/json"},
 		{"application/json", `{"amount":null}`, "body.amount: expected an amount"},
+		{"application/json", `{"amount":1,"amount":900}`, "is given twice"},
+		{"application/json", `{"amount":1,"fund":"cash","\u0041mount":900}`, "is given twice"},
 	} {
 		reply := s.call(s.node.LocalKey, "POST", "/v1/accounts/oak/topups", strings.NewReader(c.body), "Content-Type", c.contentType)
 		if codeOf(t, reply) != "400 invalid_request" || !strings.Contains(reply.Body.String(), c.advice) {
@@ -159,6 +161,22 @@ func TestAWrongMoneyRequestIsToldWhatToSend(t *testing.T) {
 		}
 	}
 	equal(t, "balance", s.balance("oak"), "10.00")
+}
+
+func TestAnAccountsIDMayLookLikeAPath(t *testing.T) {
+	s := open(t, node.Config{}, "")
+	server := httptest.NewServer(s.node.Handler)
+	defer server.Close()
+	for _, id := range []string{"eu/oak", "oak/topups", "/oak/", "a//b", "a/../b", "//", "50%2F?#"} {
+		s.apply(fmt.Sprintf("advertisers: [{id: %q}]", id))
+		for _, c := range []*client.Client{s.Client, client.New(server.URL, s.node.LocalKey)} {
+			_, err := c.TopUp(t.Context(), id, client.TopUp{Amount: "1"}, "")
+			s.check(err)
+		}
+		equal(t, id, s.balance(id), "2.00")
+	}
+	_, err := s.Apply(t.Context(), "setup.yaml", []byte("advertisers: [{id: /}]"), false)
+	equal(t, "an id that no path can hold is refused", strings.Contains(fmt.Sprint(err), `"/" cannot be`), true)
 }
 
 func TestPagesHoldEachItemOnce(t *testing.T) {

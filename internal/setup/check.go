@@ -28,8 +28,8 @@ func checkID(id string) error {
 		return errors.New("is missing")
 	case len(id) > maxIDBytes:
 		return fmt.Errorf("is longer than %d bytes", maxIDBytes)
-	case id != strings.TrimSpace(id) || strings.ContainsFunc(id, unicode.IsControl) || id == "." || id == "..":
-		return fmt.Errorf("%s cannot be . or .., hold a control character, or start or end with a space", fault.Quote(id))
+	case id != strings.TrimSpace(id) || strings.ContainsFunc(id, unicode.IsControl) || id == "." || id == ".." || id == "/":
+		return fmt.Errorf("%s cannot be /, . or .., hold a control character, or start or end with a space", fault.Quote(id))
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (r *Reader) Line() int64 { return r.lines.number }
 // Whatever the error, the batch holds the whole lines before it; at the end it is io.EOF.
 // A pause in the text ends the batch, which may then be empty.
 func (r *Reader) Fill(batch *event.Batch, admit func(*event.Event) error) error {
-	for size := 0; size < maxBatchBytes && len(batch.Facts)+len(batch.Rejects) < event.MaxBatch; {
+	for batch.TextBytes < maxBatchBytes && len(batch.Facts)+len(batch.Rejects) < event.MaxBatch {
 		l, err := r.lines.nextOrPause()
 		if err != nil {
 			if errors.Is(err, errPaused) {
@@ -83,6 +83,7 @@ func (r *Reader) Fill(batch *event.Batch, admit func(*event.Event) error) error 
 			return err
 		}
 		if strings.TrimSpace(l.text) == "" && !l.tooLong {
+			batch.TextBytes += len(l.text) + 1
 			continue
 		}
 		if batch.Facts == nil {
@@ -99,7 +100,7 @@ func (r *Reader) Fill(batch *event.Batch, admit func(*event.Event) error) error 
 		if err == nil && !blank {
 			err = admit(e)
 		}
-		if size += len(record); err == nil && !blank {
+		if batch.TextBytes += len(record); err == nil && !blank {
 			batch.Facts = batch.Facts[:at+1]
 			continue
 		}

@@ -195,6 +195,15 @@ func TestLinesThatCrossChunksKeepTheirTextAndNumber(t *testing.T) {
 	}
 }
 
+func TestBlankLinesCountTowardABatch(t *testing.T) {
+	piece := `{"id":1,"type":"bid","time":"2025-05-03"}` + strings.Repeat("\n", chunkBytes)
+	reader, _ := ReadText(strings.Repeat(piece, 5), &catalog.Source{}, calendar.UTC)
+	var batch event.Batch
+	if err := reader.Fill(&batch, func(*event.Event) error { return nil }); err != nil || len(batch.Facts) != 2 || batch.TextBytes != maxBatchBytes {
+		t.Errorf("%d events hold %d bytes: %v", len(batch.Facts), batch.TextBytes, err)
+	}
+}
+
 func TestAPriceOrCampaignIsNeverLostByMistake(t *testing.T) {
 	const click, sale = `{"id":"1","type":"click","time":"2025-05-03",`, `{"id":"1","type":"conversion","time":"2025-05-03",`
 	const header, row = "id,type,time,", "\n1,click,2025-05-03,a,1"

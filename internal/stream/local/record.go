@@ -81,5 +81,5 @@ func decodeRecord(payload []byte) (rec *record, size int, err error) {
 
 // memoryBytes estimates what a batch holds on to: its facts, the text they were read from, and its payload.
 func (rec *record) memoryBytes(encodedBytes int) int64 {
-	return int64(cap(rec.batch.Facts))*int64(unsafe.Sizeof(event.Fact{})) + 2*int64(encodedBytes)
+	return int64(cap(rec.batch.Facts))*int64(unsafe.Sizeof(event.Fact{})) + int64(max(rec.batch.TextBytes, encodedBytes)+encodedBytes)
 }
