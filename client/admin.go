@@ -18,7 +18,7 @@ type Applied struct {
 // Change is what happens to one object.
 type Change struct {
 	Action  string   `json:"action" enum:"create,update"`
-	Kind    string   `json:"kind" enum:"settings,advertiser,campaign,source"`
+	Kind    string   `json:"kind" enum:"settings,advertiser,campaign,creative,product,products,placement,audience,source"`
 	ID      string   `json:"id"`
 	Details []string `json:"details,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ import (
 
 const (
 	maxIDBytes   = 200
+	maxTextBytes = 2048
+	maxPixels    = 10_000
 	maxTreeDepth = 8
 )
 
@@ -50,6 +53,63 @@ func (p *planner) checkSettings(settings *catalog.Settings) {
 	// At most a click a second, which bounds what is remembered of one visitor and ad.
 	within(p, line, "rules.click_flood_clicks", rules.ClickFloodClicks, 1, max(int(rules.ClickFloodWindow/second), 1))
 	within(p, line, "rules.impressions_per_day", rules.ImpressionsPerDay, 1, 1<<31-1)
+
+	auction, line := settings.Auction, p.lines[[2]string{"setting", "auction"}]
+	within(p, line, "auction.slots_per_seller", auction.SlotsPerSeller, 0, 1000)
+	within(p, line, "auction.keyword_fit", auction.KeywordFit, 0, money.Whole)
+	within(p, line, "auction.exploration", auction.Exploration, 0, money.Whole)
+}
+
+func (p *planner) checkTrafficShape(line int, shape *catalog.TrafficShape) {
+	if shape.Date == 0 {
+		p.problem(line, "a traffic shape needs a date")
+	}
+	if len(shape.Hours) != 24 {
+		p.problem(line, "hours: a traffic shape needs 24 numbers, not %d", len(shape.Hours))
+	} else if slices.Min(shape.Hours) < 0 || slices.Max(shape.Hours) == 0 {
+		p.problem(line, "hours: no number of a traffic shape may be negative, and one must be more than 0")
+	}
+}
+
+func (p *planner) checkIDOf(line int, key, id string) {
+	if err := checkID(id); err != nil {
+		p.problem(line, "%s %v", key, err)
+	}
+}
+
+// tidy leaves single spaces between a text's words, and nothing that a spreadsheet's cell could not hold.
+func tidy(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }), " ")
+}
+
+func (p *planner) checkURL(line int, key, address string) {
+	if address == "" {
+		return
+	}
+	p.checkLength(line, key, address)
+	if parsed, err := url.Parse(address); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
+		p.problem(line, "%s: %s is not an http or https address", key, fault.Quote(address))
+	}
+}
+
+func (p *planner) checkLength(line int, key, text string) {
+	if len(text) > maxTextBytes {
+		p.problem(line, "%s is longer than %d bytes", key, maxTextBytes)
+	}
+}
+
+func (p *planner) checkCount(line int, key string, count, most int) {
+	if count > most {
+		p.problem(line, "%s has %d entries; the limit is %d", key, count, most)
+	}
+}
+
+func (p *planner) checkSize(line, width, height int) {
+	if (width == 0) != (height == 0) {
+		p.problem(line, "width and height go together: give both or neither")
+	}
+	within(p, line, "width", width, 0, maxPixels)
+	within(p, line, "height", height, 0, maxPixels)
 }
 
 func within[T cmp.Ordered](p *planner, line int, key string, value, least, most T) {
@@ -69,33 +129,6 @@ func (p *planner) checkAdvertiser(line int, advertiser *catalog.Advertiser) {
 		if window != nil {
 			within(p, line, "an attribution window", *window, 0, calendar.Span(90*calendar.DayMillis))
 		}
-	}
-}
-
-func (p *planner) checkCampaign(line int, campaign *catalog.Campaign) {
-	if campaign.Pricing == 0 {
-		p.problem(line, "the campaign %s needs a pricing", campaign.ID)
-	}
-	if campaign.HighestBid > money.Max {
-		p.problem(line, "a bid of %s, with its premium, is over the limit of %s", campaign.ID, money.Max)
-	}
-	if limit := campaign.FrequencyCap; limit != (catalog.FrequencyCap{}) && (limit.Impressions < 1 || limit.Per < 1) {
-		p.problem(line, "the frequency_cap of %s needs impressions and per, both more than 0", campaign.ID)
-	}
-	for _, group := range campaign.Groups {
-		if err := checkID(group.ID); err != nil {
-			p.problem(line, "the id of a group of %s %v", campaign.ID, err)
-		}
-	}
-	seen := map[[2]string]bool{}
-	for _, ad := range campaign.AllAds() {
-		name := [2]string{ad.Item, ad.Creative}
-		if name == [2]string{} {
-			p.problem(line, "an ad of %s needs an item or a creative", campaign.ID)
-		} else if seen[name] {
-			p.problem(line, "%s has the ad %s in two groups", campaign.ID, fault.Quote(ad.Item+ad.Creative))
-		}
-		seen[name] = true
 	}
 }
 
@@ -123,6 +156,9 @@ func (p *planner) checkWhole(next *catalog.Catalog) {
 	}
 	if p.problems != nil {
 		return
+	}
+	for _, check := range p.later {
+		check(next)
 	}
 
 	if p.old.Settings.Currency != next.Settings.Currency {

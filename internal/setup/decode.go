@@ -3,31 +3,33 @@ package setup
 import (
 	"encoding"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/fault"
 )
 
 // decoder writes what a YAML file names onto existing objects, and leaves the rest of them alone.
 // It reads numbers from their text, so no float touches an amount and the id 007 stays 007.
 type decoder struct {
-	file     string
+	where    func(line int) string // starts a message
 	problems []string
-	budget   int // of nodes to visit: aliases can make a small file a huge one
+	notes    []string
+	budget   int  // of nodes to visit: aliases can make a small file a huge one
+	merges   bool // lists of keywords, categories and negatives are updated rather than replaced
+
+	// admit may tidy or refuse an item of the list under a key. The old item is zero if it is new.
+	admit func(key string, line int, old, item any)
 }
 
 const maxProblems = 20
 
 func (d *decoder) problem(line int, format string, args ...any) {
 	if len(d.problems) < maxProblems {
-		d.problems = append(d.problems, fmt.Sprintf("%s:%d: %s", d.file, line, fmt.Sprintf(format, args...)))
+		d.problems = append(d.problems, d.where(line)+fmt.Sprintf(format, args...))
 	}
 }
 
@@ -35,9 +37,9 @@ func (d *decoder) problem(line int, format string, args ...any) {
 func (d *decoder) resolve(node *yaml.Node) *yaml.Node {
 	if d.budget--; d.budget < 0 {
 		if d.budget == -1 {
-			d.problems = []string{fmt.Sprintf("%s:%d: the file's aliases expand it too far", d.file, node.Line)}
+			d.problems = []string{d.where(node.Line) + "the file's aliases expand it too far"}
 		}
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: node.Line}
+		return null(node.Line)
 	}
 	if node.Kind == yaml.AliasNode {
 		return node.Alias
@@ -94,15 +96,14 @@ func (d *decoder) items(p pair) []*yaml.Node {
 // object sets the fields of the struct that target points to. Null puts back the field of defaults.
 // It returns the pairs under the nested keys, which the caller decodes.
 func (d *decoder) object(pairs []pair, target, defaults reflect.Value, nested ...string) map[string]pair {
-	fields := fieldsOf(target.Type())
 	rest := map[string]pair{}
 	for _, p := range pairs {
-		if index, known := fields[p.key.Value]; known {
+		if index := indexOf(target.Type(), p.key.Value); index >= 0 {
 			d.value(p, target.Field(index), defaults.Field(index))
 		} else if slices.Contains(nested, p.key.Value) {
 			rest[p.key.Value] = p
 		} else {
-			d.problem(p.key.Line, "%s", fault.Unknown("key", p.key.Value, append(slices.Sorted(maps.Keys(fields)), nested...)))
+			d.problem(p.key.Line, "%s", fault.Unknown("key", p.key.Value, append(keysOf(target.Type()), nested...)))
 		}
 	}
 	return rest
@@ -115,7 +116,7 @@ func (d *decoder) value(p pair, target, defaults reflect.Value) {
 	switch kind := target.Kind(); {
 	case isNull(node):
 		target.Set(defaults)
-	case isText || kind == reflect.String || kind == reflect.Int || kind == reflect.Bool:
+	case isText || kind == reflect.String || target.CanInt() || kind == reflect.Bool:
 		if node.Kind != yaml.ScalarNode {
 			d.problem(node.Line, "%s must be a single value", p.key.Value)
 		} else if err := setScalar(target, text, node); err != nil {
@@ -127,13 +128,13 @@ func (d *decoder) value(p pair, target, defaults reflect.Value) {
 	case kind == reflect.Struct:
 		d.object(d.pairs(node, 0), target, defaults)
 	case kind == reflect.Map:
-		values := map[string]string{}
+		values := reflect.MakeMap(target.Type())
 		for _, entry := range d.pairs(node, 0) {
-			var value string
-			d.value(entry, reflect.ValueOf(&value).Elem(), reflect.ValueOf(""))
-			values[entry.key.Value] = value
+			value := reflect.New(target.Type().Elem()).Elem()
+			d.value(entry, value, reflect.Zero(value.Type()))
+			values.SetMapIndex(reflect.ValueOf(entry.key.Value), value)
 		}
-		target.Set(reflect.ValueOf(values))
+		target.Set(values)
 	default:
 		d.list(p, target)
 	}
@@ -143,8 +144,8 @@ func setScalar(target reflect.Value, text encoding.TextUnmarshaler, node *yaml.N
 	switch {
 	case text != nil:
 		return text.UnmarshalText([]byte(node.Value))
-	case target.Kind() == reflect.Int:
-		number, err := strconv.ParseInt(node.Value, 10, 32)
+	case target.CanInt():
+		number, err := strconv.ParseInt(node.Value, 10, 48)
 		if err != nil {
 			return fmt.Errorf("%s is not a whole number", fault.Quote(node.Value))
 		}
@@ -157,61 +158,4 @@ func setScalar(target reflect.Value, text encoding.TextUnmarshaler, node *yaml.N
 		target.SetString(node.Value)
 	}
 	return nil
-}
-
-// identities names the keys that identify an item, for the lists whose items stay unless the file names them.
-var identities = map[reflect.Type][]string{
-	reflect.TypeFor[catalog.Ad]():    {"item", "creative"},
-	reflect.TypeFor[catalog.Group](): {"id"},
-}
-
-// list replaces a list of values, and updates a list of identified items.
-func (d *decoder) list(p pair, target reflect.Value) {
-	itemType := target.Type().Elem()
-	keys, zero := identities[itemType], reflect.Zero(itemType)
-	list := reflect.Zero(target.Type())
-	places, named := map[string]int{}, map[string]bool{}
-	if keys != nil && len(d.items(p)) > 0 {
-		list = reflect.AppendSlice(list, target)
-		for i := range list.Len() {
-			places[identity(keys, func(key string) string { return list.Index(i).Field(fieldsOf(itemType)[key]).String() })] = i
-		}
-	}
-	for _, node := range d.items(p) {
-		node, at := d.resolve(node), list.Len()
-		if keys != nil {
-			pairs := d.pairs(node, 0)
-			id := identity(keys, func(key string) string { return scalarUnder(pairs, key) })
-			if named[id] {
-				d.problem(node.Line, "%s has two entries with the same %s", p.key.Value, strings.Join(keys, " and "))
-			}
-			named[id] = true
-			if place, exists := places[id]; exists {
-				at = place
-			}
-		} else if isNull(node) {
-			d.problem(node.Line, "%s has an empty entry", p.key.Value)
-		}
-		if at == list.Len() {
-			list = reflect.Append(list, zero)
-		}
-		d.value(pair{p.key, node}, list.Index(at), zero)
-	}
-	target.Set(list)
-}
-
-func identity(keys []string, value func(key string) string) (id string) {
-	for _, key := range keys {
-		id += strconv.Quote(value(key))
-	}
-	return id
-}
-
-func scalarUnder(pairs []pair, key string) string {
-	for _, p := range pairs {
-		if p.key.Value == key && !isNull(p.value) {
-			return p.value.Value
-		}
-	}
-	return ""
 }

@@ -1,28 +1,48 @@
 package setup
 
 import (
-	"encoding"
-	"fmt"
 	"reflect"
 	"strings"
 	"sync"
 )
 
-var fieldIndexes sync.Map
+// field is one that a setup file may set.
+type field struct {
+	key   string
+	index int
+}
 
-// fieldsOf maps the keys that a setup file may give a struct to the indexes of its fields.
-func fieldsOf(t reflect.Type) map[string]int {
-	if known, ok := fieldIndexes.Load(t); ok {
-		return known.(map[string]int)
+var fieldsByType sync.Map
+
+func fieldsOf(t reflect.Type) []field {
+	if known, ok := fieldsByType.Load(t); ok {
+		return known.([]field)
 	}
-	fields := map[string]int{}
+	var fields []field
 	for i := range t.NumField() {
 		if key := keyOf(t.Field(i)); key != "" {
-			fields[key] = i
+			fields = append(fields, field{key, i})
 		}
 	}
-	fieldIndexes.Store(t, fields)
+	fieldsByType.Store(t, fields)
 	return fields
+}
+
+// indexOf returns the index of the field of a struct that a key sets, or -1.
+func indexOf(t reflect.Type, key string) int {
+	for _, field := range fieldsOf(t) {
+		if field.key == key {
+			return field.index
+		}
+	}
+	return -1
+}
+
+func keysOf(t reflect.Type) (keys []string) {
+	for _, field := range fieldsOf(t) {
+		keys = append(keys, field.key)
+	}
+	return keys
 }
 
 func keyOf(field reflect.StructField) string {
@@ -31,6 +51,14 @@ func keyOf(field reflect.StructField) string {
 	}
 	key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 	return key
+}
+
+// plainKey returns the key that a plain text stands for, where it is given in place of a struct.
+func plainKey(t reflect.Type) string {
+	if t.Field(0).Tag.Get("setup") == "plain" {
+		return keyOf(t.Field(0))
+	}
+	return ""
 }
 
 // draft returns a copy of an object's exported fields, or a new object if there is none.
@@ -45,40 +73,4 @@ func draft[T any](old *T) *T {
 		}
 	}
 	return next
-}
-
-// differences describes each key whose value differs between two structs, as "bid: 0.80 → 0.90".
-func differences(prefix string, old, next reflect.Value) (lines []string) {
-	for i := range next.NumField() {
-		key, before, after := keyOf(next.Type().Field(i)), old.Field(i), next.Field(i)
-		if key == "" || reflect.DeepEqual(before.Interface(), after.Interface()) {
-			continue
-		}
-		switch _, isText := reflect.TypeAssert[encoding.TextMarshaler](after); {
-		case after.Kind() == reflect.Struct && !isText:
-			lines = append(lines, differences(prefix+key+".", before, after)...)
-		case describe(before) != describe(after):
-			lines = append(lines, fmt.Sprintf("%s%s: %s → %s", prefix, key, describe(before), describe(after)))
-		case after.Kind() == reflect.Map || after.Kind() == reflect.Slice:
-			if after.Len() > 0 {
-				lines = append(lines, prefix+key+": changed")
-			}
-		}
-	}
-	return lines
-}
-
-func describe(value reflect.Value) string {
-	kind := value.Kind()
-	if kind == reflect.Map || kind == reflect.Slice {
-		return fmt.Sprintf("%d entries", value.Len())
-	}
-	if value.IsZero() && kind != reflect.Bool {
-		return "none"
-	}
-	if marshaler, ok := reflect.TypeAssert[encoding.TextMarshaler](value); ok {
-		text, _ := marshaler.MarshalText()
-		return string(text)
-	}
-	return fmt.Sprint(reflect.Indirect(value))
 }
