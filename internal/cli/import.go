@@ -96,7 +96,8 @@ func (i *importCommand) summarize(took time.Duration) error {
 	warn("Imported %s events and rejected %s lines in %.1f s.", humanize.Comma(i.accepted), humanize.Comma(i.rejected), took.Seconds())
 	for _, o := range i.outcomes {
 		if o.reason == "unknown_campaign" {
-			warn("note: events with an unknown campaign (%s) stay unbilled, even if it is created later", humanize.Comma(o.events))
+			warn("note: events with an unknown campaign (%s) stay unbilled, even if it is created later; "+
+				"`permille report --by campaign --where reason=unknown_campaign` names them", humanize.Comma(o.events))
 		}
 	}
 	slices.SortFunc(i.outcomes, func(a, b outcome) int {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -23,7 +22,7 @@ func parse(name string, data []byte) (*yaml.Node, error) {
 	if err := parser.Decode(&root); errors.Is(err, io.EOF) {
 		return nil, fault.New(fault.InvalidSetup, "%s is empty", name)
 	} else if err != nil {
-		return nil, fault.New(fault.InvalidSetup, "%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, syntaxError(name, data, err)
 	}
 	if err := parser.Decode(&another); !errors.Is(err, io.EOF) && (err != nil || !isNull(another.Content[0])) {
 		return nil, fault.New(fault.InvalidSetup, "%s holds more than one YAML document; apply them one by one", name)

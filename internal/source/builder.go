@@ -133,7 +133,8 @@ func (b *builder) finish() error {
 			return fmt.Errorf("%s is missing", inputNames[in])
 		}
 	}
-	if isNothing(e.Text[event.Campaign]) {
+	// No campaign's id has a space at its end, and an unknown one would leave the event unbilled for good.
+	if e.Text[event.Campaign] = strings.TrimSpace(e.Text[event.Campaign]); isNothing(e.Text[event.Campaign]) {
 		e.Text[event.Campaign] = ""
 	}
 	if absent := b.expected &^ (b.given | b.empty); absent != 0 && isPriced(e.Type) {

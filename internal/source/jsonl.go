@@ -31,10 +31,11 @@ func (j *jsonLines) read(line string, b *builder) (string, bool, error) {
 	}
 	// A cut line usually ends in a cut value, and that is not its real fault.
 	var value json.RawMessage
-	if syntax := json.Unmarshal([]byte(line), &value); syntax != nil {
+	switch syntax, text := json.Unmarshal([]byte(line), &value), strings.TrimSpace(line); {
+	case text == "{" || text == "[" || syntax == nil && !startsObject(line):
+		err = errors.New("the line is not a whole JSON object; put one event on each line, with no list around them")
+	case syntax != nil:
 		err = fmt.Errorf("the line is not valid JSON: %w", syntax)
-	} else if !startsObject(line) {
-		err = errors.New("the line is not a JSON object; put one event on each line, with no list around them")
 	}
 	return line, false, err
 }

@@ -92,6 +92,7 @@ func TestALineThatIsWrongOrAmbiguousGetsItsCause(t *testing.T) {
 		"1,refund,2025-05-03,1":                 "a refund needs ref",
 		strings.Repeat("x", 3<<20):              "longer than the limit",
 		`{"id":"1","type":"click","time":"2025`: "not valid JSON",
+		"{":                                     "put one event on each line",
 		`{"id":"1","id":"2"}`:                   "id is given twice",
 		`{"id":["1"]}`:                          "must be a string or a number",
 		`{"x":` + strings.Repeat("[", 100_000):  "not valid JSON",
@@ -256,6 +257,7 @@ func TestEachValueStaysInItsRowAndField(t *testing.T) {
 		{"a,b", catalog.Source{ID: "s"}, `line 1: the header "a,b" has no column for id, type, time; check the fields of the source "s", or give it columns if the file has no header`},
 		{text: "id,type,time,campaign\n0,bid,2025-05-03,NULL\n-1,bid,2025-05-03,\\N\nundefined,bid,2025-05-03,a", want: "0/ -1/ id is missing"},
 		{`{"id":1,` + day + `,"price":1.234}` + "\n" + `{"id":2,` + day + `,"price":"1.234"}`, catalog.Source{DecimalComma: new(true)}, "1/ 1.234 2/ 1234.00"},
+		{text: `{"id":1,` + day + `,"campaign":" a "}`, want: "1/a"},
 		{"id;type;time;price\n1;bid;2025-05-03;1.234", catalog.Source{DecimalComma: new(false)}, "1/ 1.234"},
 		{text: "id;type;time;price\n1;bid;2025-05-03;0.234\n2;bid;2025-05-03;1.234", want: `1/ 0.234 price "1.234" ` + errPointInDoubt.Error()},
 	} {
