@@ -16,7 +16,7 @@ func TestMatchTypes(t *testing.T) {
 		{"red shoes", "The RED, ｓｈｏｅｓ!", Exact},
 		{"red shoes", "red sheos", Exact},
 		{"red shoes", "red hoses", none},
-		{"running shoes", "runing shoes", Exact},
+		{"running shoes", "runing shoes", Exact}, //nolint:misspell // a shopper's typo
 		{"shirt", "skirt", none},
 		{"chest of drawers", "chest drawer", Exact},
 		{"women's dresses", "woman dress", Exact},

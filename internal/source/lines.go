@@ -39,16 +39,8 @@ type lines struct {
 	paused  bool   // the last fill stopped waiting, and errPaused has not said so yet
 }
 
+// next returns the next line, or errPaused instead of waiting long.
 func (ls *lines) next() (line, error) {
-	for {
-		if l, err := ls.nextOrPause(); !errors.Is(err, errPaused) {
-			return l, err
-		}
-	}
-}
-
-// nextOrPause is next, but gives errPaused instead of waiting long.
-func (ls *lines) nextOrPause() (line, error) {
 	if len(ls.ahead) > 0 {
 		l := ls.ahead[0]
 		ls.ahead = ls.ahead[1:]

@@ -75,7 +75,7 @@ func (r *Reader) Line() int64 { return r.lines.number }
 // A pause in the text ends the batch, which may then be empty.
 func (r *Reader) Fill(batch *event.Batch, admit func(*event.Event) error) error {
 	for batch.TextBytes < maxBatchBytes && len(batch.Facts)+len(batch.Rejects) < event.MaxBatch {
-		l, err := r.lines.nextOrPause()
+		l, err := r.lines.next()
 		if err != nil {
 			if errors.Is(err, errPaused) {
 				return nil

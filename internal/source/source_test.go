@@ -229,7 +229,7 @@ func TestAPriceOrCampaignIsNeverLostByMistake(t *testing.T) {
 		{header + "campaign,Price (USD)" + row, nil, `the column "Price (USD)" is not read`},
 		{header + "campaign,pirce" + row, nil, "rename it to price"},
 		{header + "Campaign ID,price" + row, nil, "rename it to campaign"},
-		{header + "campain,price" + row, nil, "rename it to campaign"},
+		{header + "campagn,price" + row, nil, "rename it to campaign"},
 		{header + "campaign,prce" + row, fields{"price": ""}, ""},
 		{header + "campaign,campaign_name" + row, nil, ""},
 		{header + "campaign,unit_price" + row, nil, ""},
