@@ -1,0 +1,95 @@
+package auction
+
+import (
+	"container/heap"
+	"slices"
+)
+
+// via is how a request reached an ad.
+type via uint8
+
+const (
+	viaKeyword via = iota
+	viaItem
+	viaCategory
+	viaTitle
+	viaAnything // a banner with no keywords or categories
+)
+
+// gather queues the candidates.
+func (a *Auctioneer) gather() {
+	a.shapes = a.shapes[:0]
+	for _, word := range a.query.Words {
+		a.shapes = append(a.shapes, word.Shape())
+	}
+	slices.Sort(a.shapes)
+	a.shapes = slices.Compact(a.shapes)
+
+	for _, p := range a.index.parts {
+		for i, item := range a.Items {
+			quality := 1.0
+			if a.Qualities != nil {
+				quality = a.Qualities[i]
+			}
+			a.offer(p, p.lists[nameKey(a.Banner, viaItem, item)], viaItem, quality)
+		}
+		for _, category := range slices.Concat(a.Categories...) {
+			a.offer(p, p.lists[nameKey(a.Banner, viaCategory, category)], viaCategory, 1)
+		}
+		if a.Banner {
+			a.offer(p, p.lists[nameKey(true, viaAnything, "")], viaAnything, 1)
+		} else {
+			a.gatherTitles(p)
+		}
+		a.gatherKeywords(p)
+	}
+	heap.Init(&a.queue)
+}
+
+// gatherKeywords looks under each pair of the query's words, since a keyword is filed under its first and last.
+func (a *Auctioneer) gatherKeywords(p *part) {
+	for i, low := range a.shapes {
+		for _, high := range a.shapes[i:] {
+			terms := p.termsByEnds[endsKey(low, high)]
+			for t := terms.start; t < terms.end; t++ {
+				term := &p.terms[t]
+				if a.signature.covers(term.signature) && term.banner == a.Banner && a.query.Matches(p.wordsOf(term.words), term.match) {
+					a.offer(p, term.list, viaKeyword, 1)
+				}
+			}
+		}
+	}
+}
+
+// gatherTitles looks under the query's rarest word, since a title must have them all.
+func (a *Auctioneer) gatherTitles(p *part) {
+	var rarest list
+	for i, shape := range a.shapes {
+		titles := p.lists[titleKey(shape)]
+		if titles.len() == 0 {
+			return
+		} else if i == 0 || titles.len() < rarest.len() {
+			rarest = titles
+		}
+	}
+	a.offer(p, rarest, viaTitle, 1)
+}
+
+// offer queues a list: each of its ads, or if it is long, only its best one, which the others then follow.
+func (a *Auctioneer) offer(p *part, l list, how via, quality float64) {
+	if l.len() > shortList && quality == 1 && !a.rates.explore {
+		if c := (candidate{part: p, via: how, rest: p.ranked(l, a.rates, a.Now)}); c.advance(a) {
+			a.queue = append(a.queue, c)
+		}
+		return
+	}
+	for _, posting := range p.postings[l.start:l.end] {
+		if how != viaTitle || a.matchesTitle(p, posting.ad) {
+			a.queue = append(a.queue, candidate{scored: p.score(posting, a.rates, quality), part: p, via: how})
+		}
+	}
+}
+
+func (a *Auctioneer) matchesTitle(p *part, ad int32) bool {
+	return p.ads[ad].signature.covers(a.signature) && a.query.Within(p.wordsOf(p.ads[ad].title))
+}
