@@ -48,6 +48,12 @@ type ErrorBody struct {
 	Error Error `json:"error"`
 }
 
+// ShopError takes its place under /v2.
+type ShopError struct {
+	ErrCode string `json:"errCode"`
+	Message string `json:"message"`
+}
+
 // Page is a part of a list.
 type Page[T any] struct {
 	Items []T    `json:"items"`
@@ -109,12 +115,14 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 
 func readError(response *http.Response) error {
 	defer response.Body.Close()
-	var body ErrorBody
-	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&body) != nil || body.Error.Code == "" {
+	var body struct {
+		ErrorBody
+		ShopError
+	}
+	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&body) != nil || body.Error.Code+body.ErrCode == "" {
 		return fmt.Errorf("the server answered %s, and not as Permille does", response.Status)
 	}
-	body.Error.Status = response.StatusCode
-	return &body.Error
+	return &Error{Code: body.Error.Code + body.ErrCode, Message: body.Error.Message + body.Message, Status: response.StatusCode}
 }
 
 func call[T any](ctx context.Context, c *Client, r request) (*T, error) {
@@ -137,16 +145,19 @@ func get[T any](ctx context.Context, c *Client, path string, query url.Values) (
 	return call[T](ctx, c, request{method: http.MethodGet, path: path, query: query})
 }
 
-func post[T any](ctx context.Context, c *Client, path string, body any, idempotencyKey string) (*T, error) {
+func jsonRequest(method, path string, body any) (request, error) {
 	data, err := json.Marshal(body)
+	return request{method: method, path: path, header: http.Header{"Content-Type": {"application/json"}}, body: bytes.NewReader(data)}, err
+}
+
+func post[T any](ctx context.Context, c *Client, path string, body any, idempotencyKey string) (*T, error) {
+	r, err := jsonRequest(http.MethodPost, path, body)
 	if err != nil {
 		return nil, err
+	} else if idempotencyKey != "" {
+		r.header.Set("Idempotency-Key", idempotencyKey)
 	}
-	header := http.Header{"Content-Type": {"application/json"}}
-	if idempotencyKey != "" {
-		header.Set("Idempotency-Key", idempotencyKey)
-	}
-	return call[T](ctx, c, request{method: http.MethodPost, path: path, header: header, body: bytes.NewReader(data)})
+	return call[T](ctx, c, r)
 }
 
 // list yields the items of every page, and ends after yielding an error.

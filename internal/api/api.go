@@ -29,6 +29,7 @@ var (
 type server struct {
 	platform *platform.Platform
 	mux      *http.ServeMux
+	links    http.Handler
 	huma     huma.API
 	roles    map[string][]catalog.Role // by route
 	local    string                    // the digest of the local key
@@ -55,6 +56,8 @@ func New(operations *platform.Platform, localKey string) http.Handler {
 	s.huma = humago.New(s.mux, config)
 
 	s.addEventRoutes()
+	s.addShopRoutes()
+	s.addLinkRoutes()
 	s.addReportRoutes()
 	s.addMoneyRoutes()
 	s.addAdminRoutes()
@@ -72,7 +75,12 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	if r.URL.Path == "/healthz" {
-		s.health(w)
+		s.health(w, r)
+		return
+	} else if strings.HasPrefix(r.URL.Path, linkPrefix) {
+		s.links.ServeHTTP(w, r)
+		return
+	} else if (strings.HasPrefix(r.URL.Path, shopPrefix) || r.URL.Path == "/v1/events") && allowPages(w, r) {
 		return
 	}
 	_, route := s.mux.Handler(r)
@@ -83,14 +91,14 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if w.Header().Set("WWW-Authenticate", "Bearer"); isDocs(route) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Any name, and an API key as the password"`)
 		}
-		writeError(w, fault.New(fault.Unauthorized, "send a valid API key as `Authorization: Bearer KEY`"))
+		writeError(w, r, fault.New(fault.Unauthorized, "send a valid API key as `Authorization: Bearer KEY`"))
 	case !routed:
 		s.noRoute(w, r)
 	case caller.Role != catalog.RoleAdmin && !slices.Contains(roles, caller.Role):
-		writeError(w, fault.New(fault.Forbidden, "a key with the role %s cannot do this", caller.Role))
+		writeError(w, r, fault.New(fault.Forbidden, "a key with the role %s cannot do this", caller.Role))
 	default:
 		if err := checkQuery(r); err != nil {
-			writeError(w, err)
+			writeError(w, r, err)
 			return
 		}
 		s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
@@ -111,9 +119,9 @@ func (s *server) authenticate(r *http.Request, route string) (platform.Caller, b
 	return s.platform.Authenticate(secret)
 }
 
-func (s *server) health(w http.ResponseWriter) {
+func (s *server) health(w http.ResponseWriter, r *http.Request) {
 	if s.platform.Ready() != nil {
-		writeError(w, fault.New(fault.Unavailable, "the server has halted; its log says why"))
+		writeError(w, r, fault.New(fault.Unavailable, "the server has halted; its log says why"))
 		return
 	}
 	writeJSON(w, http.StatusOK, map[string]string{"status": "ok"})
@@ -127,11 +135,11 @@ func (s *server) noRoute(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if allowed == nil {
-		writeError(w, fault.New(fault.NotFound, "there is no such path; /v1/docs lists them"))
+		writeError(w, r, fault.New(fault.NotFound, "there is no such path; /v1/docs lists them"))
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	writeError(w, fault.New(fault.MethodNotAllowed, "this path takes %s", strings.Join(allowed, " or ")))
+	writeError(w, r, fault.New(fault.MethodNotAllowed, "this path takes %s", strings.Join(allowed, " or ")))
 }
 
 // operation declares a route, such as "GET /v1/report", and who may call it.

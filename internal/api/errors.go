@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,7 +61,7 @@ func errorFor(err error) *refusal {
 	case shown.Code == fault.Unavailable:
 		slog.Error("a request failed", "error", err)
 	}
-	return &refusal{client.Error{Code: string(shown.Code), Message: shown.Message, Status: statuses[shown.Code]}}
+	return &refusal{client.Error{Code: string(shown.Code), Message: shown.Message, Status: cmp.Or(statuses[shown.Code], http.StatusBadRequest)}}
 }
 
 // huma has only this package-wide hook for the shape of its own refusals.
@@ -97,10 +98,14 @@ func reword(message string) string {
 	return message
 }
 
-func writeError(w http.ResponseWriter, err error) {
+func writeError(w http.ResponseWriter, r *http.Request, err error) {
 	shown := errorFor(err)
 	for name, values := range shown.GetHeaders() {
 		w.Header()[name] = values
+	}
+	if strings.HasPrefix(r.URL.Path, shopPrefix) {
+		writeJSON(w, shown.GetStatus(), shopErrorFor(shown.Body))
+		return
 	}
 	writeJSON(w, shown.GetStatus(), shown)
 }

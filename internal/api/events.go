@@ -57,12 +57,17 @@ func (s *server) addEventRoutes() {
 		})
 }
 
-func (s *server) sendEvents(w http.ResponseWriter, r *http.Request, query url.Values) (*client.Receipt, error) {
-	caller, limit := callerOf(r.Context()), int64(maxEventsBytes)
+// limitFor returns how large a caller's body may be. Anyone can read a public key, so it gets less.
+func limitFor(caller platform.Caller, usual int64) int64 {
 	if caller.Role == catalog.RolePublic {
-		limit = maxPublicBytes
+		return maxPublicBytes
 	}
-	body, release, err := s.readBody(w, r, limit)
+	return usual
+}
+
+func (s *server) sendEvents(w http.ResponseWriter, r *http.Request, query url.Values) (*client.Receipt, error) {
+	caller := callerOf(r.Context())
+	body, release, err := s.readBody(w, r, limitFor(caller, maxEventsBytes))
 	if err != nil {
 		return nil, err
 	}

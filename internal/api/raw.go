@@ -28,17 +28,19 @@ func parameter(name, description string) *huma.Param {
 	return &huma.Param{Name: name, In: "query", Description: description, Schema: &huma.Schema{Type: huma.TypeString}}
 }
 
+func jsonContent[T any](s *server) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{"application/json": {Schema: s.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")}}
+}
+
 // handleRaw adds an operation with a plain handler, and describes it as huma describes the others.
 func handleRaw[Out any](s *server, op huma.Operation, body rawBody, run func(http.ResponseWriter, *http.Request, url.Values) (*Out, error)) {
-	answer := func(description string, shape reflect.Type) *huma.Response {
-		schema := s.huma.OpenAPI().Components.Schemas.Schema(shape, true, "")
-		return &huma.Response{Description: description, Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}}
-	}
 	op.Parameters = body.parameters
 	op.RequestBody = &huma.RequestBody{Required: true, Description: body.description, Content: map[string]*huma.MediaType{
 		body.contentType: {Schema: &huma.Schema{Type: huma.TypeString}},
 	}}
-	op.Responses = map[string]*huma.Response{"200": answer("OK", reflect.TypeFor[Out]()), "default": answer("Error", reflect.TypeFor[refusal]())}
+	op.Responses = map[string]*huma.Response{
+		"200": {Description: "OK", Content: jsonContent[Out](s)}, "default": {Description: "Error", Content: jsonContent[refusal](s)},
+	}
 	s.huma.OpenAPI().AddOperation(&op)
 
 	s.mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
@@ -48,7 +50,7 @@ func handleRaw[Out any](s *server, op huma.Operation, body rawBody, run func(htt
 			out, err = run(w, r, query)
 		}
 		if err != nil {
-			writeError(w, err)
+			writeError(w, r, err)
 			return
 		}
 		writeJSON(w, http.StatusOK, out)

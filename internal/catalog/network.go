@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 )
 
 // Network is a range of addresses, written as 192.0.2.0/24 or as one address.
@@ -22,4 +23,15 @@ func (n *Network) UnmarshalText(text []byte) error {
 	}
 	n.Prefix = prefix.Masked()
 	return nil
+}
+
+// ParseAddress reads an address as servers give it: alone, or with a port.
+func ParseAddress(text string) (netip.Addr, bool) {
+	text = strings.TrimSpace(text)
+	address, err := netip.ParseAddr(text)
+	if err != nil {
+		withPort, _ := netip.ParseAddrPort(text)
+		address = withPort.Addr()
+	}
+	return address.Unmap().WithZone(""), address.IsValid()
 }

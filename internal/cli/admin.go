@@ -56,6 +56,8 @@ type keyCommand struct {
 	Create keyCreateCommand `cmd:"" help:"Print a new API key. It cannot be shown again."`
 	List   keyListCommand   `cmd:"" existing:"" help:"List the keys."`
 	Revoke keyRevokeCommand `cmd:"" existing:"" help:"Stop a key from working."`
+
+	RotateTokens rotateTokensCommand `cmd:"" existing:"" help:"Seal auctions' tokens with a new key."`
 }
 
 type keyCreateCommand struct {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/signal"
 	"reflect"
@@ -15,7 +16,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/permille/permille/client"
-	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/table"
 )
 
@@ -36,6 +36,7 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the API."`
 	Apply   applyCommand   `cmd:"" help:"Create or update what a setup file names."`
 	Import  importCommand  `cmd:"" help:"Take in files of events."`
+	Auction auctionCommand `cmd:"" existing:"" help:"Run an auction, and say what became of each ad."`
 	Report  reportCommand  `cmd:"" existing:"" help:"Add up the events."`
 	Account accountCommand `cmd:"" help:"List accounts, and move money."`
 	Refund  refundCommand  `cmd:"" existing:"" help:"Take a click back."`
@@ -132,7 +133,7 @@ func conclude(ctx context.Context, err error) int {
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		warn("permille: %s", line)
 	}
-	if _, misused := errors.AsType[usageError](err); misused || refused && refusal.Code == string(fault.InvalidRequest) {
+	if _, misused := errors.AsType[usageError](err); misused || refused && refusal.Status == http.StatusBadRequest {
 		return exitUsage
 	}
 	return exitFailed

@@ -44,17 +44,12 @@ func (b *blockList) holds(e *event.Event) bool {
 // holdsAddress takes an address as servers log it: alone, with a port, or in a list of proxies.
 func (b *blockList) holdsAddress(text string) bool {
 	for part := range strings.SplitSeq(text, ",") {
-		part = strings.TrimSpace(part)
-		address, err := netip.ParseAddr(part)
-		if err != nil {
-			withPort, err := netip.ParseAddrPort(part)
-			if err != nil {
-				continue
-			}
-			address = withPort.Addr()
+		address, ok := catalog.ParseAddress(part)
+		if !ok {
+			continue
 		}
 		for _, length := range b.lengths {
-			if network, err := address.Unmap().Prefix(length); err == nil && b.networks[network] {
+			if network, err := address.Prefix(length); err == nil && b.networks[network] {
 				return true
 			}
 		}

@@ -49,7 +49,7 @@ func (s *Stamper) Stamp(cat *catalog.Catalog, e *event.Event) error {
 	stampVisitor(e)
 	stampCampaign(cat, e)
 	if e.Type != event.Refund { // a refund is the shop's word about a click, and often about a blocked visitor's
-		e.Barred = s.verdict(cat.Settings, e)
+		e.Barred = s.Verdict(cat.Settings, e)
 	} else if e.Pricing == event.NoPricing { // accepting it would use up its id, and do nothing
 		return fmt.Errorf("the refund names the unknown campaign %s", fault.Quote(e.Text[event.Campaign]))
 	}
@@ -96,7 +96,8 @@ func stampCampaign(cat *catalog.Catalog, e *event.Event) {
 	e.Price = max(e.Price, 0)
 }
 
-func (s *Stamper) verdict(settings *catalog.Settings, e *event.Event) event.Reason {
+// Verdict says whether an event comes from a crawler, or from someone who is blocked.
+func (s *Stamper) Verdict(settings *catalog.Settings, e *event.Event) event.Reason {
 	if s.settings != settings {
 		s.settings, s.blocked = settings, newBlockList(&settings.Rules)
 	}

@@ -72,4 +72,6 @@ func (n *Node) Client() *client.Client {
 }
 
 // Close finishes what was acknowledged and saves a checkpoint.
-func (n *Node) Close() error { return errors.Join(n.warehouse.Close(), n.runtime.Close()) }
+func (n *Node) Close() error {
+	return errors.Join(n.platform.Close(), n.warehouse.Close(), n.runtime.Close())
+}

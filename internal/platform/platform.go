@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/edge"
 	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/serving"
 	"github.com/permille/permille/internal/stream"
 	"github.com/permille/permille/internal/warehouse"
 )
@@ -27,6 +29,8 @@ type Platform struct {
 
 	stampers sync.Pool
 	amending sync.Mutex
+	starting sync.Mutex
+	engine   atomic.Pointer[serving.Engine]
 }
 
 // New returns the operations over a runtime and the warehouse that it fills.
@@ -36,6 +40,11 @@ func New(runtime stream.Runtime, tables warehouse.Warehouse, now func() time.Tim
 
 // Ready reports why the platform cannot work, if it cannot.
 func (p *Platform) Ready() error { return p.runtime.Err() }
+
+// TrustedProxies returns the proxies that are believed about whom they forward for.
+func (p *Platform) TrustedProxies() []catalog.Network {
+	return p.runtime.Catalog().Settings.TrustedProxies
+}
 
 // catchUpTime is how long an operation waits for what was acknowledged before it.
 const catchUpTime = 30 * time.Second
@@ -54,6 +63,11 @@ func inTime[T any](ctx context.Context, call func(context.Context) (T, error)) (
 // view returns the warehouse once it holds all that has been acknowledged. The caller closes it.
 func (p *Platform) view(ctx context.Context) (warehouse.View, error) {
 	return inTime(ctx, func(ctx context.Context) (warehouse.View, error) {
+		if engine := p.engine.Load(); engine != nil {
+			if err := engine.Flush(ctx); err != nil {
+				return nil, err
+			}
+		}
 		if err := p.runtime.Barrier(ctx); err != nil {
 			return nil, err
 		}
@@ -71,7 +85,11 @@ func (p *Platform) amend(ctx context.Context, author string, plan func(*catalog.
 		return err
 	}
 	change.Version, change.Author = cat.Version+1, author
-	return p.runtime.Amend(ctx, change)
+	err = p.runtime.Amend(ctx, change)
+	if engine := p.engine.Load(); engine != nil && err == nil {
+		_ = engine.Refresh(ctx) // so that the caller's next auction has the change. If it fails, the engine tries again
+	}
+	return err
 }
 
 // find returns the catalog's object with an id, or not_found with the nearest id.

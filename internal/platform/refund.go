@@ -6,19 +6,10 @@ import (
 	"strings"
 
 	"github.com/permille/permille/client"
-	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/warehouse"
 )
-
-// visitorSQL is a fact's visitor.
-var visitorSQL = func() string {
-	var cases strings.Builder
-	for _, field := range event.VisitorFields {
-		fmt.Fprintf(&cases, " WHEN '%s' THEN %[1]q", field)
-	}
-	return "CASE visitor_field" + cases.String() + " ELSE '' END"
-}()
 
 // Refund takes a click back. The warehouse says whose click it is; the ledger sees that it happens once.
 func (p *Platform) Refund(ctx context.Context, caller Caller, request client.RefundRequest) (*client.Refund, error) {
@@ -64,7 +55,7 @@ func (p *Platform) findClicks(ctx context.Context, request client.RefundRequest)
 	defer view.Close()
 	c := foundClick{ClickRef: ledger.ClickRef{ID: request.Click, Exact: true}}
 	err = view.Each(ctx, `
-		SELECT advertiser, campaign, `+visitorSQL+` AS visitor,
+		SELECT advertiser, campaign, `+warehouse.Visitor+` AS visitor,
 			campaign <> '' AND (status IN ('billed', 'counted', 'unbilled') OR reason = 'refunded') AS in_ledger
 		FROM facts WHERE id = ? AND type = 'click' AND correction = 0 AND ? IN ('', campaign) AND ? IN ('', visitor)
 		ORDER BY in_ledger DESC, seq LIMIT 5`,

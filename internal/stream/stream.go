@@ -38,6 +38,12 @@ type Runtime interface {
 	// Watch sets who is told what the stages decide from now on, and of the levels that a Read asks for.
 	Watch(Watcher)
 
+	// Informed reports whether the watcher is being kept up to date. It is as cheap as an atomic load.
+	Informed() bool
+
+	// Settle waits until the watcher has been told of all that was acknowledged, where that is quick.
+	Settle(ctx context.Context)
+
 	// Halted is closed when the runtime can no longer work. Err then gives the cause.
 	Halted() <-chan struct{}
 	Err() error

@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/permille/permille/internal/event"
@@ -55,6 +56,15 @@ var Facts = Table[event.Fact]{Name: "facts", Columns: append(textColumns(), []fa
 	{Name: "file_line", Int: func(f *event.Fact) int64 { return f.FileLine }},
 	{Name: "public", Int: func(f *event.Fact) int64 { return flag(f.Origin.Public) }},
 }...)}
+
+// Visitor is the SQL for a fact's visitor.
+var Visitor = func() string {
+	var cases strings.Builder
+	for _, field := range event.VisitorFields {
+		fmt.Fprintf(&cases, " WHEN '%s' THEN %[1]q", field)
+	}
+	return "CASE visitor_field" + cases.String() + " ELSE '' END"
+}()
 
 func textColumns() (columns []factColumn) {
 	varied := event.SetOf(event.ID, event.User, event.Device, event.DeviceMD5, event.DeviceSHA256, event.RequestID,

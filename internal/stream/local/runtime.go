@@ -119,6 +119,12 @@ func (r *Runtime) Amend(ctx context.Context, change *catalog.Change) error {
 // Watch implements stream.Runtime.
 func (r *Runtime) Watch(watcher stream.Watcher) { r.watcher.Store(&watcher) }
 
+// Informed implements stream.Runtime.
+func (r *Runtime) Informed() bool { return r.halted.Err() == nil }
+
+// Settle implements stream.Runtime.
+func (r *Runtime) Settle(ctx context.Context) { _, _ = r.Read(ctx, ledger.Query{}) }
+
 // Send implements stream.Runtime.
 func (r *Runtime) Send(ctx context.Context, batch *event.Batch) (stream.Receipt, error) {
 	j, err := r.submit(ctx, &job{record: &record{Time: batch.Origin.Received, batch: batch}})

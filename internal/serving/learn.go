@@ -1,0 +1,136 @@
+package serving
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/pacing"
+	"github.com/permille/permille/internal/warehouse"
+)
+
+// observe is the runtime's watcher.
+func (e *Engine) observe(facts []event.Fact, levels []ledger.Level) {
+	e.pacer.Observe(levels) // first, so that a charge is always either awaited or spent
+	index, now := e.index.Load(), e.now().UnixMilli()
+	for i := range facts {
+		f := &facts[i]
+		if f.Type != event.Impression && f.Type != event.Click || !f.Status.Valid() || f.Pricing == event.NoPricing {
+			continue
+		}
+		id := f.Text[event.Campaign]
+		campaign := index.Catalog.Campaigns[id]
+		if campaign == nil || len(campaign.Groups) == 0 {
+			continue
+		}
+		if f.Type == event.Click {
+			index.Learn(id, f.Text[event.Item], f.Text[event.Creative], 0, 1)
+		} else {
+			index.Learn(id, f.Text[event.Item], f.Text[event.Creative], 1, 0)
+			e.caps.Count(campaign, f.Visitor(), f.Time, now)
+		}
+		if f.Served == 0 {
+			continue
+		}
+		if f.Type == event.Impression && !strings.HasPrefix(f.Text[event.ID], e.mark) { // served by another node
+			index.Meter(id).Served(now, f.Price)
+		}
+		if f.Pricing.Pays(f.Type) {
+			index.Meter(id).Charged(now, f.Served, f.Price)
+		}
+	}
+}
+
+// learn reads from the warehouse what the engine did not see for itself, and returns when to do so again.
+func (e *Engine) learn(ctx context.Context) time.Duration {
+	view, err := e.view(ctx)
+	if err == nil {
+		defer view.Close()
+		if err = e.learnTraffic(ctx, view); err == nil && !e.recalled {
+			e.recalled, err = true, cmp.Or(e.recallClicks(ctx, view), e.recallImpressions(ctx, view))
+		}
+	}
+	if err != nil {
+		slog.Warn("the auction could not read its history", "error", err)
+		return time.Minute
+	}
+	return learnInterval
+}
+
+const (
+	valid       = "status IN ('billed', 'counted', 'unbilled')"
+	clickDays   = 30
+	trafficDays = 7
+)
+
+func (e *Engine) recallClicks(ctx context.Context, view warehouse.View) error {
+	var campaign, item, creative string
+	var impressions, clicks int64
+	index, advertised := e.index.Load(), false
+	for _, c := range index.Catalog.Campaigns {
+		advertised = advertised || len(c.Groups) > 0
+	}
+	if !advertised {
+		return nil
+	}
+	return view.Each(ctx, `SELECT campaign, item, creative,
+		CAST(sum(if(type = 'impression', sign, 0)) AS BIGINT), CAST(sum(if(type = 'click', sign, 0)) AS BIGINT) FROM facts
+		WHERE type IN ('impression', 'click') AND `+valid+` AND pricing != '' AND received BETWEEN ? AND ? GROUP BY campaign, item, creative`,
+		[]any{e.started - clickDays*calendar.DayMillis, e.started}, []any{&campaign, &item, &creative, &impressions, &clicks}, func() error {
+			index.Learn(campaign, item, creative, uint64(impressions), uint64(max(clicks, 0)))
+			return nil
+		})
+}
+
+func (e *Engine) recallImpressions(ctx context.Context, view warehouse.View) error {
+	cat, longest := e.index.Load().Catalog, calendar.Span(0)
+	var capped []any
+	for id, c := range cat.Campaigns {
+		if c.FrequencyCap.Impressions > 0 {
+			capped, longest = append(capped, id), max(longest, c.FrequencyCap.Per)
+		}
+	}
+	if capped == nil {
+		return nil
+	}
+	var campaign, visitor string
+	var at int64
+	return view.Each(ctx, fmt.Sprintf(`SELECT campaign, %s, time FROM facts WHERE type = 'impression' AND %s AND campaign IN (?%s) AND time > ? AND received <= ?`,
+		warehouse.Visitor, valid, strings.Repeat(", ?", len(capped)-1)),
+		append(capped, e.started-int64(longest), e.started), []any{&campaign, &visitor, &at}, func() error {
+			e.caps.Count(cat.Campaigns[campaign], visitor, at, e.started)
+			return nil
+		})
+}
+
+// learnTraffic takes the day's shape from the requests of the last whole days, once there is one.
+func (e *Engine) learnTraffic(ctx context.Context, view warehouse.View) error {
+	now := e.now().UnixMilli()
+	now -= now % pacing.Step
+	var step, requests int64
+	var from int64 // a whole number of days ago, or some hours would count more often than others
+	var traffic pacing.Traffic
+	total, zone := 0.0, e.runtime.Catalog().Settings.Timezone
+	err := view.Each(ctx, fmt.Sprintf(`SELECT time - time %% %d AS step, CAST(count(*) AS BIGINT) FROM facts
+		WHERE type = 'request' AND %s AND time >= ? AND time < ? GROUP BY step ORDER BY step`, pacing.Step, valid),
+		[]any{now - (trafficDays+1)*calendar.DayMillis + pacing.Step, now}, []any{&step, &requests}, func() error {
+			if from = cmp.Or(from, now-(now-step)/calendar.DayMillis*calendar.DayMillis); step >= from {
+				traffic[zone.Time(step).Hour()] += float64(requests)
+				total += float64(requests)
+			}
+			return nil
+		})
+	if leastRequests := 1000.0; err == nil && total >= leastRequests {
+		for hour := range traffic {
+			traffic[hour] += total / 24 / 20 // an hour that was quiet may not be so today
+		}
+		e.pacer.Expect(traffic)
+	}
+	return err
+}
