@@ -7,6 +7,7 @@ build:
 
 test:
 	go test -race ./...
+	go test -run Simulated ./internal/platform # too slow for the race detector
 
 lint:
 	go vet ./...

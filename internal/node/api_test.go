@@ -45,6 +45,7 @@ func TestEveryRouteNeedsAKeyWithTheRightRole(t *testing.T) {
 		"list-accounts": "finance advertiser", "get-account": "finance advertiser", "list-postings": "finance advertiser",
 		"top-up": "finance", "withdraw": "finance", "transfer": "finance", "refund": "finance", "verify": "finance",
 		"apply": "", "create-key": "", "list-keys": "", "revoke-key": "",
+		"run-auctions": "events public", "track": "events public", "link-users": "events", "rotate-token-key": "",
 	}
 	s := open(t, node.Config{}, twoShops)
 	keys := map[string]string{"advertiser": s.key("advertiser", "oak")}
@@ -68,7 +69,7 @@ func TestEveryRouteNeedsAKeyWithTheRightRole(t *testing.T) {
 			equal(t, operation.OperationID+" is in this test", listed, true)
 			method, target := strings.ToUpper(method), strings.ReplaceAll(path, "{id}", "oak")
 			for _, key := range []string{"", "wrong", revoked.Secret} {
-				equal(t, method+target, codeOf(t, s.call(key, method, target, nil)), "401 unauthorized")
+				equal(t, method+target, s.call(key, method, target, nil).Code, 401)
 			}
 			for role, key := range keys {
 				forbidden := role != "admin" && !slices.Contains(strings.Fields(roles), role)
