@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Applied lists what a setup file changed, or would change.
+// Applied lists what a setup file, an edit or an upload changed, or would change.
 type Applied struct {
 	Changes []Change `json:"changes"`
 	Notes   []string `json:"notes"`
@@ -17,10 +17,11 @@ type Applied struct {
 
 // Change is what happens to one object.
 type Change struct {
-	Action  string   `json:"action" enum:"create,update"`
-	Kind    string   `json:"kind" enum:"settings,advertiser,campaign,creative,product,products,placement,audience,source"`
-	ID      string   `json:"id"`
-	Details []string `json:"details,omitempty"`
+	Action     string   `json:"action" enum:"create,update"`
+	Kind       string   `json:"kind" doc:"Such as settings, advertiser, campaign, creative, product, placement, audience or source; products sums up many"`
+	ID         string   `json:"id"`
+	Advertiser string   `json:"advertiser,omitempty" doc:"Whose object it is"`
+	Details    []string `json:"details,omitempty"`
 }
 
 // Apply creates or updates what a setup file, in YAML or JSON, names. The name is for error messages.

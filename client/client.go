@@ -189,3 +189,8 @@ func flag(set bool) []string {
 	}
 	return nil
 }
+
+// fileHeader sends Expect: without it, a server that refuses a file waits for more of it before answering.
+func fileHeader() http.Header {
+	return http.Header{"Content-Type": {"application/octet-stream"}, "Expect": {"100-continue"}}
+}

@@ -103,8 +103,7 @@ type Outcome struct {
 func (c *Client) Import(ctx context.Context, name string, file io.Reader, source string) (*Import, error) {
 	return call[Import](ctx, c, request{
 		method: http.MethodPost, path: "/v1/imports", query: url.Values{"name": {name}, "source": {source}},
-		// Without Expect, a server that refuses the file waits for more of it before answering.
-		header: http.Header{"Content-Type": {"application/octet-stream"}, "Expect": {"100-continue"}}, body: file,
+		header: fileHeader(), body: file,
 	})
 }
 

@@ -51,7 +51,7 @@ func (c *Client) Report(ctx context.Context, report ReportRequest, cursor string
 	return get[Report](ctx, c, "/v1/report", query)
 }
 
-// Export is a whole report as a file. Close it.
+// Export is a whole report, or a sheet of campaigns, as a file. Close it.
 type Export struct {
 	io.ReadCloser
 	AsOf time.Time // it includes everything acknowledged before this
@@ -64,7 +64,11 @@ const AsOfHeader = "Permille-As-Of"
 func (c *Client) ExportReport(ctx context.Context, report ReportRequest, format string) (*Export, error) {
 	query := report.query()
 	query.Set("format", format)
-	response, err := c.send(ctx, request{method: http.MethodGet, path: "/v1/report/export", query: query}) //nolint:bodyclose // the caller closes the Export
+	return c.download(ctx, "/v1/report/export", query)
+}
+
+func (c *Client) download(ctx context.Context, path string, query url.Values) (*Export, error) {
+	response, err := c.send(ctx, request{method: http.MethodGet, path: path, query: query}) //nolint:bodyclose // the caller closes the Export
 	if err != nil {
 		return nil, err
 	}

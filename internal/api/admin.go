@@ -5,12 +5,10 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/permille/permille/client"
-	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/platform"
 )
 
@@ -23,9 +21,7 @@ type keyInput struct {
 
 func (s *server) addAdminRoutes() {
 	handleRaw(s, s.operation("POST /v1/setup", "apply", "Create or update what a setup file names", adminOnly),
-		rawBody{"application/yaml", "A setup file, in YAML or JSON", []*huma.Param{
-			parameter("dry_run", "If true, list the changes without making them"), parameter("name", "The file's name, for messages"),
-		}}, s.apply)
+		rawBody{"application/yaml", "A setup file, in YAML or JSON", []*huma.Param{dryRunParameter, parameter("name", "The file's name, for messages")}}, s.apply)
 
 	handle(s, s.operation("POST /v1/keys", "create-key", "Create an API key", adminOnly),
 		func(ctx context.Context, caller platform.Caller, in *struct{ Body client.KeyRequest }) (*client.Key, error) {
@@ -44,14 +40,10 @@ func (s *server) addAdminRoutes() {
 }
 
 func (s *server) apply(w http.ResponseWriter, r *http.Request, query url.Values) (*client.Applied, error) {
-	dryRun, err := strconv.ParseBool(query.Get("dry_run"))
-	if err != nil && query.Has("dry_run") {
-		return nil, fault.New(fault.InvalidRequest, "dry_run must be true or false")
-	}
 	body, release, err := s.readBody(w, r, MaxSetupBytes)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	return s.platform.Apply(r.Context(), callerOf(r.Context()), cmp.Or(query.Get("name"), "setup"), body, dryRun)
+	return s.platform.Apply(r.Context(), callerOf(r.Context()), cmp.Or(query.Get("name"), "setup"), body, isSet(query, "dry_run"))
 }

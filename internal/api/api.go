@@ -36,13 +36,14 @@ type server struct {
 
 	bodies  *semaphore.Weighted
 	imports *semaphore.Weighted
+	uploads *semaphore.Weighted
 }
 
 // New returns the API. localKey is one more admin key, for commands run by the owner of the data folder.
 func New(operations *platform.Platform, localKey string) http.Handler {
 	s := &server{
 		platform: operations, mux: http.NewServeMux(), roles: map[string][]catalog.Role{}, local: catalog.Digest(localKey),
-		bodies: semaphore.NewWeighted(maxBodiesBytes), imports: semaphore.NewWeighted(maxImports),
+		bodies: semaphore.NewWeighted(maxBodiesBytes), imports: semaphore.NewWeighted(maxImports), uploads: semaphore.NewWeighted(maxUploads),
 	}
 	config := huma.DefaultConfig("Permille", "1")
 	config.Info.Description = "Send an API key in the header Authorization: Bearer KEY. Amounts are exact decimal strings. " +
@@ -129,7 +130,7 @@ func (s *server) health(w http.ResponseWriter, r *http.Request) {
 
 func (s *server) noRoute(w http.ResponseWriter, r *http.Request) {
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
 		if _, route := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); s.roles[route] != nil {
 			allowed = append(allowed, method)
 		}

@@ -28,7 +28,7 @@ var docsPage = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("docs").Funcs(template.FuncMap{
 		"base": path.Base,
 		"operations": func(item *huma.PathItem) []*huma.Operation {
-			return []*huma.Operation{item.Get, item.Post, item.Delete}
+			return []*huma.Operation{item.Get, item.Post, item.Patch, item.Delete}
 		},
 	}).Parse(docsSource))
 })

@@ -81,7 +81,7 @@ func (s *server) sendEvents(w http.ResponseWriter, r *http.Request, query url.Va
 
 func (s *server) importFile(_ http.ResponseWriter, r *http.Request, query url.Values) (*client.Import, error) {
 	if r.Header.Get("Content-Encoding") != "" {
-		return nil, fault.New(fault.InvalidRequest, "give a compressed file a name that ends in .gz or .zst, and no Content-Encoding")
+		return nil, errContentEncoding
 	}
 	if !s.imports.TryAcquire(1) {
 		return nil, fault.New(fault.Busy, "%d imports are running; start this one again later", maxImports)

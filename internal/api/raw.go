@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -34,10 +36,10 @@ func jsonContent[T any](s *server) map[string]*huma.MediaType {
 
 // handleRaw adds an operation with a plain handler, and describes it as huma describes the others.
 func handleRaw[Out any](s *server, op huma.Operation, body rawBody, run func(http.ResponseWriter, *http.Request, url.Values) (*Out, error)) {
-	op.Parameters = body.parameters
-	op.RequestBody = &huma.RequestBody{Required: true, Description: body.description, Content: map[string]*huma.MediaType{
+	op.Parameters = append(op.Parameters, body.parameters...)
+	op.RequestBody = cmp.Or(op.RequestBody, &huma.RequestBody{Required: true, Description: body.description, Content: map[string]*huma.MediaType{
 		body.contentType: {Schema: &huma.Schema{Type: huma.TypeString}},
-	}}
+	}})
 	op.Responses = map[string]*huma.Response{
 		"200": {Description: "OK", Content: jsonContent[Out](s)}, "default": {Description: "Error", Content: jsonContent[refusal](s)},
 	}
@@ -81,13 +83,27 @@ func queryOf(r *http.Request, parameters []*huma.Param) (url.Values, error) {
 	}
 	query := r.URL.Query()
 	for name, values := range query {
-		if !slices.Contains(names, name) {
+		if at := slices.Index(names, name); at < 0 {
 			return nil, fault.New(fault.InvalidRequest, "%s", fault.Unknown("parameter", name, names))
 		} else if len(values[0]) > 4096 {
 			return nil, fault.New(fault.InvalidRequest, "the parameter %s is longer than 4,096 bytes", name)
+		} else if _, err := strconv.ParseBool(values[0]); err != nil && parameters[at].Schema.Type == huma.TypeBoolean {
+			return nil, fault.New(fault.InvalidRequest, "%s must be true or false", name)
 		}
 	}
 	return query, nil
+}
+
+func flagParameter(name, description string) *huma.Param {
+	flag := parameter(name, description)
+	flag.Schema.Type = huma.TypeBoolean
+	return flag
+}
+
+// isSet reports whether a flagParameter is true.
+func isSet(query url.Values, name string) bool {
+	set, _ := strconv.ParseBool(query.Get(name)) // queryOf has checked it
+	return set
 }
 
 const (

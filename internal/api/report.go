@@ -2,18 +2,12 @@ package api
 
 import (
 	"context"
-	"errors"
-	"io"
-	"os"
-	"strconv"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/platform"
 	"github.com/permille/permille/internal/report"
-	"github.com/permille/permille/internal/table"
 )
 
 // ReportInput is exported only so that huma can set it where it is embedded.
@@ -52,49 +46,11 @@ func (s *server) addReportRoutes() {
 		})
 }
 
-// export writes the file to disk first. A failure then gets its error and not half a file,
-// and a slow reader holds up no query.
 func (s *server) export(ctx context.Context, in *exportInput) (*huma.StreamResponse, error) {
 	r, err := s.platform.OpenReport(ctx, callerOf(ctx), client.ReportRequest(in.ReportInput))
 	if err != nil {
 		return nil, errorFor(err)
 	}
 	defer r.Close()
-	file, err := os.CreateTemp("", "permille-report-")
-	if err != nil {
-		return nil, errorFor(err)
-	}
-	size, err := writeReport(ctx, r, in.Format, file)
-	if err != nil {
-		return nil, errorFor(errors.Join(err, file.Close()))
-	}
-	return &huma.StreamResponse{Body: func(out huma.Context) {
-		defer file.Close()
-		out.SetHeader("Content-Type", table.ContentTypes[in.Format])
-		out.SetHeader("Content-Length", strconv.FormatInt(size, 10))
-		out.SetHeader(client.AsOfHeader, r.AsOf.Format(time.RFC3339Nano))
-		if in.Format != "table" {
-			out.SetHeader("Content-Disposition", "attachment; filename=report."+in.Format)
-		}
-		_, _ = io.Copy(out.BodyWriter(), io.NewSectionReader(file, 0, size)) // it fails only if the caller has gone
-	}}, nil
-}
-
-func writeReport(ctx context.Context, r *platform.Report, format string, file *os.File) (size int64, err error) {
-	if err := os.Remove(file.Name()); err != nil { // it lives only as long as it is open
-		return 0, err
-	}
-	if format == "csv" {
-		if _, err := file.WriteString(table.ByteOrderMark); err != nil {
-			return 0, err
-		}
-	}
-	writer, err := table.New(format, file, r.Columns)
-	if err != nil {
-		return 0, err
-	}
-	if err := errors.Join(r.Run(ctx, report.Page{}, writer.Write), writer.Close()); err != nil {
-		return 0, err
-	}
-	return file.Seek(0, io.SeekCurrent)
+	return download("report", in.Format, r.Columns, r.AsOf, func(write func([]string) error) error { return r.Run(ctx, report.Page{}, write) })
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/permille/permille/client"
@@ -13,9 +12,8 @@ import (
 )
 
 type applyCommand struct {
-	File   string `arg:"" help:"A setup file, or - for standard input."`
-	DryRun bool   `help:"Print the changes without making them."`
-	output
+	File string `arg:"" help:"A setup file, or - for standard input."`
+	revision
 }
 
 func (a *applyCommand) inputs() []string { return []string{a.File} }
@@ -34,22 +32,7 @@ func (a *applyCommand) Run(ctx context.Context, c *connection) error {
 	if err != nil {
 		return err
 	}
-	applied, err := server.Apply(ctx, file.name, setup, a.DryRun)
-	if err != nil {
-		return err
-	}
-	for _, note := range applied.Notes {
-		warn("note: %s", note)
-	}
-	if len(applied.Changes) == 0 && a.format() == "table" && a.Output == "" {
-		warn("Nothing to change.")
-		return nil
-	} else if a.DryRun {
-		defer warn("A dry run: nothing was changed.")
-	}
-	return printAll(&a.output, table.Texts("action", "kind", "id", "details"), each(applied.Changes), func(c client.Change) []string {
-		return []string{c.Action, c.Kind, c.ID, strings.Join(c.Details, "; ")}
-	})
+	return a.printChanges(server.Apply(ctx, file.name, setup, a.DryRun))
 }
 
 type keyCommand struct {

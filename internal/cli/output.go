@@ -105,6 +105,20 @@ func (o *output) write(fill func(io.Writer) error) (err error) {
 	return fill(out)
 }
 
+// copy prints and closes a file that the server made in the output's format.
+func (o *output) copy(file io.ReadCloser) error {
+	defer file.Close()
+	if o.format() == "csv" { // write decides whether it gets the mark
+		if _, err := io.CopyN(io.Discard, file, int64(len(table.ByteOrderMark))); err != nil {
+			return err
+		}
+	}
+	return o.write(func(out io.Writer) error {
+		_, err := io.Copy(out, file)
+		return err
+	})
+}
+
 // printAll prints a row for each item. It writes nothing, and so empties no file, if the first one fails.
 func printAll[T any](o *output, columns []table.Column, items iter.Seq2[T, error], row func(T) []string) error {
 	next, stop := iter.Pull2(items)

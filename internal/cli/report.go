@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -46,19 +45,10 @@ func (r *reportCommand) Run(ctx context.Context, server *client.Client) error {
 	if err != nil {
 		return err
 	}
-	defer export.Close()
 	if r.Stale {
 		warnStale(export.AsOf)
 	}
-	if r.format() == "csv" { // write decides whether it gets the mark
-		if _, err := io.CopyN(io.Discard, export, int64(len(table.ByteOrderMark))); err != nil {
-			return err
-		}
-	}
-	return r.write(func(out io.Writer) error {
-		_, err := io.Copy(out, export)
-		return err
-	})
+	return r.copy(export)
 }
 
 func warnStale(asOf time.Time) {

@@ -13,14 +13,19 @@ import (
 
 // Apply creates or updates what a setup file names. A file with any fault changes nothing.
 func (p *Platform) Apply(ctx context.Context, caller Caller, name string, file []byte, dryRun bool) (*client.Applied, error) {
+	return p.revise(ctx, caller, dryRun, func(cat *catalog.Catalog) (*setup.Plan, error) { return setup.Read(cat, name, file) })
+}
+
+// revise carries out the plan that is made for the latest catalog, and lists its steps.
+func (p *Platform) revise(ctx context.Context, caller Caller, dryRun bool, planFor func(*catalog.Catalog) (*setup.Plan, error)) (*client.Applied, error) {
 	applied := &client.Applied{Changes: []client.Change{}, Notes: []string{}}
 	return applied, p.amend(ctx, caller.Name, func(cat *catalog.Catalog) (*catalog.Change, error) {
-		plan, err := setup.Read(cat, name, file)
+		plan, err := planFor(cat)
 		if err != nil {
 			return nil, err
 		}
 		for _, step := range plan.Change.Steps {
-			applied.Changes = append(applied.Changes, client.Change{Action: step.Action, Kind: step.Kind, ID: step.ID, Details: step.Details})
+			applied.Changes = append(applied.Changes, client.Change(step))
 		}
 		applied.Notes = append(applied.Notes, plan.Notes...)
 		if err := p.checkLocks(ctx, plan.Change.Locks); err != nil || dryRun || plan.Change.Steps == nil {

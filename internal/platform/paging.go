@@ -57,3 +57,25 @@ func idsOnPage(ids []string, paging Paging) ([]string, error) {
 	slices.Sort(ids)
 	return ids[:min(len(ids), paging.Limit+1)], err
 }
+
+// pageOf returns a page of the objects that pass a test, by id. There may be a million, so it sorts only
+// those that could still be on the page.
+func pageOf[Object, Item any](objects map[string]*Object, paging Paging, wanted func(*Object) bool, show func(*Object) Item) (*client.Page[Item], error) {
+	last, err := after[string](paging)
+	var ids []string
+	var beyond string // no id from this one on is on the page
+	for id, object := range objects {
+		if id > last && (beyond == "" || id < beyond) && wanted(object) {
+			if ids = append(ids, id); len(ids) > 2*paging.Limit+2 {
+				slices.Sort(ids)
+				ids, beyond = ids[:paging.Limit+1], ids[paging.Limit+1]
+			}
+		}
+	}
+	slices.Sort(ids)
+	page := newPager[Item](paging)
+	for i := 0; i < min(len(ids), paging.Limit+1) && err == nil; i++ {
+		err = page.add(show(objects[ids[i]]), ids[i])
+	}
+	return &page.Page, err
+}

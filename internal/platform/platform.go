@@ -31,6 +31,8 @@ type Platform struct {
 	amending sync.Mutex
 	starting sync.Mutex
 	engine   atomic.Pointer[serving.Engine]
+	// One upload of each kind is read at a time, which bounds their memory.
+	readingSheet, readingFeed sync.Mutex
 }
 
 // New returns the operations over a runtime and the warehouse that it fills.

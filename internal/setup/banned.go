@@ -1,9 +1,6 @@
 package setup
 
-import (
-	"github.com/permille/permille/internal/catalog"
-	"github.com/permille/permille/internal/keyword"
-)
+import "github.com/permille/permille/internal/keyword"
 
 // bannedTerms holds the operator's banned terms by the shape of their first word.
 type bannedTerms struct {
@@ -18,9 +15,8 @@ type bannedTerm struct {
 
 // suspect is a keyword that holds a banned term, and is refused unless its ad has it already.
 type suspect struct {
-	line    int
-	keyword catalog.Keyword
-	term    string
+	line int
+	term string
 }
 
 // bannedTermIn returns a banned term that a text holds as a phrase, if there is one.

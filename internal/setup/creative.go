@@ -31,7 +31,9 @@ func (p *planner) readCreative(advertiser, id string, line int, pairs []pair) {
 	}
 	p.settleReview(line, cmp.Or(old, &catalog.Creative{}), next, pairs)
 	if record(p, catalog.Step{Kind: "creative", ID: id, Advertiser: advertiser}, old, next) {
-		p.change.Creatives = append(p.change.Creatives, next)
+		if p.change.Creatives = append(p.change.Creatives, next); next.Review == catalog.Pending {
+			p.notes = append(p.notes, "the creative "+id+" is not shown until it is approved")
+		}
 	}
 }
 

@@ -56,7 +56,7 @@ func (d *details) compare(prefix string, old, next reflect.Value, isNew bool) {
 			} else {
 				d.compareItems(prefix, before, after)
 			}
-		case kind == reflect.Struct && !after.Type().Implements(reflect.TypeFor[encoding.TextMarshaler]()):
+		case kind == reflect.Struct && !isText(after):
 			d.compare(prefix+key+".", before, after, isNew)
 		case (kind == reflect.Slice || kind == reflect.Map) && before.Len()+after.Len() == 0:
 		case !reflect.DeepEqual(before.Interface(), after.Interface()) && (kind != reflect.Pointer || describe(before) != describe(after)):
@@ -100,17 +100,28 @@ func (d *details) compareItems(prefix string, old, next reflect.Value) {
 	}
 }
 
-// describe writes a value briefly.
-func describe(value reflect.Value) string {
-	kind := value.Kind()
-	marshaler, isText := reflect.TypeAssert[encoding.TextMarshaler](value)
-	var parts []string
-	switch {
-	case value.IsZero() && kind != reflect.Bool && (kind != reflect.Uint8 || value.Type() == reflect.TypeFor[catalog.Pricing]()):
-		return "none" // but the first of some choices has a name
-	case isText:
+// spell writes a single value as a setup file would, or nothing if it is not set.
+func spell(value reflect.Value) string {
+	// The first of some choices, such as active, has a name.
+	if value.IsZero() && value.Kind() != reflect.Bool && value.Kind() != reflect.Uint8 {
+		return ""
+	} else if marshaler, isText := reflect.TypeAssert[encoding.TextMarshaler](value); isText {
 		text, _ := marshaler.MarshalText()
 		return string(text)
+	}
+	return fmt.Sprint(reflect.Indirect(value))
+}
+
+func isText(value reflect.Value) bool {
+	return value.Type().Implements(reflect.TypeFor[encoding.TextMarshaler]())
+}
+
+// describe writes any value briefly.
+func describe(value reflect.Value) string {
+	var parts []string
+	switch kind := value.Kind(); {
+	case value.IsZero() || isText(value):
+		return cmp.Or(spell(value), "none")
 	case (kind == reflect.Slice || kind == reflect.Map) && value.Len() > maxShownEntries:
 		return fmt.Sprintf("%d entries", value.Len())
 	case kind == reflect.Slice:
@@ -130,7 +141,7 @@ func describe(value reflect.Value) string {
 			}
 		}
 	default:
-		text := strings.ReplaceAll(fmt.Sprint(reflect.Indirect(value)), "\n", " ")
+		text := strings.ReplaceAll(spell(value), "\n", " ")
 		if len(text) > maxShownBytes {
 			return strings.ToValidUTF8(text[:maxShownBytes], "") + "…"
 		}

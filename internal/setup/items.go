@@ -30,7 +30,7 @@ func (p *planner) admitItem(key string, line int, old, item any) {
 	case *catalog.Keyword:
 		p.admitTerm(line, "keyword", &item.Text, maxKeywordWords)
 		if term := p.bannedTermIn(item.Text); term != "" {
-			p.suspects = append(p.suspects, suspect{line, *item, term})
+			p.suspects[item.Text] = suspect{line, term}
 		}
 	case *catalog.Negative:
 		p.admitNegative(line, item)
@@ -102,13 +102,12 @@ func (p *planner) admitNegative(line int, negative *catalog.Negative) {
 func (p *planner) admitAd(line int, old catalog.Ad, ad *catalog.Ad) {
 	p.checkCount(line, "keywords", len(ad.Keywords), maxTargets)
 	p.checkCount(line, "categories", len(ad.Categories), maxTargets)
-	for _, s := range p.suspects {
-		if !slices.ContainsFunc(old.Keywords, func(k catalog.Keyword) bool { return k.Text == s.keyword.Text && k.Match == s.keyword.Match }) {
-			p.problem(s.line, "keyword %s holds the banned term %s", fault.Quote(s.keyword.Text), fault.Quote(s.term))
+	for _, next := range ad.Keywords {
+		s, suspected := p.suspects[next.Text]
+		if suspected && !slices.ContainsFunc(old.Keywords, func(k catalog.Keyword) bool { return k.Text == next.Text && k.Match == next.Match }) {
+			p.problem(s.line, "keyword %s holds the banned term %s", fault.Quote(next.Text), fault.Quote(s.term))
 		}
 	}
-	p.suspects = nil
-
 	item, creative, owner := ad.Item, ad.Creative, p.owner
 	switch {
 	case item == "" && creative == "":

@@ -43,11 +43,11 @@ type planner struct {
 
 	owner    string // of the campaign being read
 	banned   *bannedTerms
-	suspects []suspect
+	suspects map[string]suspect // by keyword
 }
 
 func newPlanner(cat *catalog.Catalog, scope Scope, where func(line int) string, budget int) *planner {
-	p := &planner{change: &catalog.Change{Version: cat.Version + 1}, old: cat, scope: scope, lines: map[[2]string]int{}}
+	p := &planner{change: &catalog.Change{Version: cat.Version + 1}, old: cat, scope: scope, lines: map[[2]string]int{}, suspects: map[string]suspect{}}
 	p.decoder = decoder{where: where, budget: budget, admit: p.admitItem}
 	return p
 }

@@ -38,17 +38,26 @@ var (
 
 // ReadFile reads events from a file. Its name gives its compression and, unless the layout does, its format.
 func ReadFile(name string, file io.Reader, layout *catalog.Source, zone calendar.Zone) (*Reader, error) {
+	plain, ending, err := openFile(name, file)
+	if err != nil {
+		return nil, err
+	}
+	return newReader(linesOf(plain), layout, formats[ending], zone)
+}
+
+// openFile returns a file decompressed, and the ending that its name has under the compression's.
+func openFile(name string, file io.Reader) (plain io.Reader, ending string, err error) {
 	name = strings.ToLower(name)
 	compression := compressions[path.Ext(name)]
 	if compression != "" {
 		name = strings.TrimSuffix(name, path.Ext(name))
 	}
-	plain, err := Decompress(bufio.NewReaderSize(file, 128<<10), compression)
-	if err != nil {
-		return nil, err
-	}
-	text := transform.NewReader(plain, unicode.BOMOverride(transform.Nop))
-	return newReader(&lines{from: text}, layout, formats[path.Ext(name)], zone)
+	plain, err = Decompress(bufio.NewReaderSize(file, 128<<10), compression)
+	return plain, path.Ext(name), err
+}
+
+func linesOf(file io.Reader) *lines {
+	return &lines{from: transform.NewReader(file, unicode.BOMOverride(transform.Nop))}
 }
 
 // Decompress returns the plain form of a stream. It fails with fault.TooLarge if that grows out of proportion.

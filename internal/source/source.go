@@ -1,6 +1,7 @@
 // Package source reads events from JSON Lines, CSV and TSV, in Permille's own layout or a catalog.Source's.
 //
 // A line that cannot be read becomes a Reject with its cause, and the lines around it go on.
+// ReadSheet reads other tables, such as products, from the same kinds of file and from Excel.
 package source
 
 import (

@@ -242,15 +242,26 @@ func (t *table) join(record string) (string, bool) {
 // mangled matches a long number as a spreadsheet saves it, having lost its last digits.
 var mangled = regexp.MustCompile(`^\d[.,]\d+E\+\d\d$`)
 
+var errMangled = errors.New("has lost digits in a spreadsheet; save that column as text")
+
 var identifiers = event.SetOf(event.ID, event.User, event.Device, event.Campaign, event.Item, event.RequestID, event.Ref, event.To)
 
-func (t *table) read(record string, b *builder) (string, bool, error) {
+// splitWhole splits the record that starts with a line, and returns all of it.
+func (t *table) splitWhole(record string) (string, error) {
 	if !t.split(record, false) {
 		var whole bool
 		if record, whole = t.join(record); !whole && t.separator != '\t' {
-			return record, false, errors.New("a quote is never closed")
+			return record, errors.New("a quote is never closed")
 		}
 		t.split(record, true)
+	}
+	return record, nil
+}
+
+func (t *table) read(record string, b *builder) (string, bool, error) {
+	record, err := t.splitWhole(record)
+	if err != nil {
+		return record, false, err
 	}
 	cells := withoutBlankEnd(t.cells, len(t.names))
 	if len(withoutBlankEnd(cells, 0)) == 0 {
@@ -273,7 +284,7 @@ func (t *table) read(record string, b *builder) (string, bool, error) {
 		} else if err := b.set(feeds, cell); err != nil {
 			return record, false, err
 		} else if n := len(cell); n > 4 && cell[n-3] == '+' && identifiers&(1<<feeds[0]) != 0 && mangled.MatchString(cell) {
-			return record, false, fmt.Errorf("%s %q has lost digits in a spreadsheet; save that column as text", inputNames[feeds[0]], cell)
+			return record, false, fmt.Errorf("%s %q %w", inputNames[feeds[0]], cell, errMangled)
 		}
 	}
 	return record, false, nil

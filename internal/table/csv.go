@@ -31,8 +31,17 @@ func (w *csvWriter) Write(cells []string) error {
 	return w.out.Write(w.row)
 }
 
+// Unescape returns the text that a cell of one of our CSV files stands for.
+func Unescape(cell string) string {
+	if text, marked := strings.CutPrefix(cell, "'"); marked && startsFormula(text) {
+		return text
+	}
+	return cell
+}
+
+// startsFormula looks past apostrophes, so that a text's own are told from the one that escapes it.
 func startsFormula(cell string) bool {
-	trimmed := strings.TrimLeft(cell, " \n")
+	trimmed := strings.TrimLeft(cell, " \n'")
 	return trimmed != "" && strings.IndexByte("=+-@\t\r", trimmed[0]) >= 0
 }
 
