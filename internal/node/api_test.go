@@ -46,6 +46,11 @@ func TestEveryRouteNeedsAKeyWithTheRightRole(t *testing.T) {
 		"top-up": "finance", "withdraw": "finance", "transfer": "finance", "refund": "finance", "verify": "finance",
 		"apply": "", "create-key": "", "list-keys": "", "revoke-key": "",
 		"run-auctions": "events public", "track": "events public", "link-users": "events", "rotate-token-key": "",
+		"list-campaigns": "finance advertiser", "get-campaign": "finance advertiser", "download-campaigns": "finance advertiser", "list-changes": "finance advertiser",
+		"create-campaign": "advertiser", "update-campaign": "advertiser", "upload-campaigns": "advertiser",
+		"list-creatives": "advertiser", "get-creative": "advertiser", "create-creative": "advertiser", "update-creative": "advertiser", "review-creative": "",
+		"list-products": "events advertiser", "get-product": "events advertiser", "upload-products": "events",
+		"list-placements": "advertiser", "get-serving": "advertiser", "stop": "", "resume": "", "stop-placement": "", "resume-placement": "",
 	}
 	s := open(t, node.Config{}, twoShops)
 	keys := map[string]string{"advertiser": s.key("advertiser", "oak")}
