@@ -155,7 +155,7 @@ func (s *server) addPlacementRoutes() {
 
 	handle(s, s.operation("GET /v1/serving", "get-serving", "Say whether all auctions are stopped", advertisers),
 		func(context.Context, platform.Caller, *struct{}) (*client.Serving, error) {
-			return s.platform.Serving(), nil
+			return &client.Serving{Stopped: s.platform.Stopped()}, nil
 		})
 
 	for action, summary := range map[string]string{"stop": "Stop", "resume": "Resume"} {

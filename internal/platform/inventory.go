@@ -80,9 +80,9 @@ func (p *Platform) Placements(paging Paging) (*client.Page[client.Placement], er
 	})
 }
 
-// Serving returns the state of the switch that stops every auction.
-func (p *Platform) Serving() *client.Serving {
-	return &client.Serving{Stopped: p.runtime.Catalog().Settings.Auction.Stopped}
+// Stopped reports whether every auction is stopped.
+func (p *Platform) Stopped() bool {
+	return p.runtime.Catalog().Settings.Auction.Stopped
 }
 
 // Switch stops or resumes the auctions of a placement, or all of them if none is named.
