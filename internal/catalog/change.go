@@ -55,7 +55,7 @@ type collection[K comparable, V any] struct {
 
 var collections = []interface {
 	apply(*Catalog, *Change)
-	split(*Change, map[string]*Change)
+	split(*Change, func(string, *Change))
 	add(to, from *Change)
 }{
 	collection[string, *Advertiser]{"advertiser", func(c *Change) *[]*Advertiser { return &c.Advertisers },
@@ -103,24 +103,23 @@ func (k collection[K, V]) apply(cat *Catalog, change *Change) {
 	}
 }
 
-// Parts returns a change of one object for each in c, under a name that is that object's alone.
+// Parts visits a change of one object for each in c, under a name that is that object's alone. visit must not keep it.
 // Keeping the latest part of each name is enough to rebuild the catalog with Add.
-func (c *Change) Parts() map[string]*Change {
-	parts := map[string]*Change{"version": {Version: c.Version}}
+func (c *Change) Parts(visit func(name string, part *Change)) {
+	visit("version", &Change{Version: c.Version})
 	if c.Settings != nil {
-		parts["settings"] = &Change{Settings: c.Settings}
+		visit("settings", &Change{Settings: c.Settings})
 	}
 	for _, kind := range collections {
-		kind.split(c, parts)
+		kind.split(c, visit)
 	}
-	return parts
 }
 
-func (k collection[K, V]) split(change *Change, parts map[string]*Change) {
-	for _, object := range *k.list(change) {
-		part := &Change{}
-		*k.list(part) = []V{object}
-		parts[fmt.Sprint(k.name, "/", k.id(object))] = part
+func (k collection[K, V]) split(change *Change, visit func(string, *Change)) {
+	objects, part := *k.list(change), &Change{}
+	for i, object := range objects {
+		*k.list(part) = objects[i : i+1]
+		visit(fmt.Sprint(k.name, "/", k.id(object)), part)
 	}
 }
 

@@ -82,13 +82,13 @@ func TestTheStoredCatalogIsWhatWasApplied(t *testing.T) {
 		t.Fatal(err)
 	}
 	var whole catalog.Change
-	for _, part := range plan.Change.Parts() {
+	plan.Change.Parts(func(_ string, part *catalog.Change) {
 		var back catalog.Change
 		if stored, err := json.Marshal(part); err != nil || json.Unmarshal(stored, &back) != nil {
 			t.Fatalf("%s: %v", stored, err)
 		}
 		whole.Add(&back)
-	}
+	})
 	cat := catalog.New().With(&whole)
 	if again, err := Read(cat, "s.yaml", []byte(full)); err != nil || again.Change.Steps != nil || cat.Version != 1 {
 		t.Fatalf("applying it again: %+v, %v", again, err)

@@ -3,7 +3,6 @@ package local
 import (
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 
@@ -63,15 +62,16 @@ func (r *Runtime) saveCheckpoint(begun *checkpoint) {
 }
 
 func (r *Runtime) save(begun *checkpoint, files *lake.Snapshot) (err error) {
-	parts := map[string]*catalog.Change{}
-	for _, change := range begun.changes {
-		maps.Copy(parts, change.Parts())
-	}
 	notes := map[string][]byte{}
-	for name, part := range parts {
-		if notes[catalogNotePrefix+name], err = json.Marshal(part); err != nil {
-			return err
-		}
+	for _, change := range slices.Backward(begun.changes) {
+		change.Parts(func(name string, part *catalog.Change) {
+			if name = catalogNotePrefix + name; notes[name] == nil && err == nil {
+				notes[name], err = json.Marshal(part)
+			}
+		})
+	}
+	if err != nil {
+		return err
 	}
 	if notes[manifestNote], err = json.Marshal(manifest{Next: begun.next, Files: files.Files, AsOf: files.AsOf}); err != nil {
 		return err

@@ -14,12 +14,8 @@ import (
 
 // restore loads the last checkpoint.
 func (r *Runtime) restore() error {
-	notes, err := r.state.Notes()
-	if err != nil {
-		return err
-	}
 	saved, whole := manifest{Next: 1}, catalog.Change{}
-	for name, note := range notes {
+	err := r.state.EachNote(func(name string, note []byte) (err error) {
 		if strings.HasPrefix(name, catalogNotePrefix) {
 			var part catalog.Change
 			err = json.Unmarshal(note, &part)
@@ -30,6 +26,10 @@ func (r *Runtime) restore() error {
 		if err != nil {
 			return fmt.Errorf("the checkpoint's %s is damaged: %w", name, err)
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	// Before the lake removes what the checkpoint does not name, be sure that the log can make it again.
 	if err := r.log.Reaches(saved.Next); err != nil {

@@ -153,12 +153,21 @@ func (db *DB) visit(bounds pebble.IterOptions, visit func(key, value []byte) boo
 // Notes returns the latest of each note that was saved.
 func (db *DB) Notes() (map[string][]byte, error) {
 	notes := map[string][]byte{}
-	err := db.visit(noteKeys, func(key, value []byte) bool {
-		notes[string(key[1:])] = append([]byte(nil), value...)
-		return true
+	return notes, db.EachNote(func(name string, note []byte) error {
+		notes[name] = append([]byte(nil), note...)
+		return nil
 	})
-	delete(notes, discardsNote)
-	return notes, err
+}
+
+// EachNote is Notes without holding them all in memory. read must not keep a note.
+func (db *DB) EachNote(read func(name string, note []byte) error) (err error) {
+	visitErr := db.visit(noteKeys, func(key, value []byte) bool {
+		if name := string(key[1:]); name != discardsNote {
+			err = read(name, value)
+		}
+		return err == nil
+	})
+	return errors.Join(err, visitErr)
 }
 
 func (db *DB) startScan() {
