@@ -80,7 +80,9 @@ func nameKey(banner bool, how via, name string) uint64 {
 
 func titleKey(shape uint32) uint64 { return uint64(shape) }
 
-func endsKey(first, last uint32) uint64 { return uint64(min(first, last))<<32 | uint64(max(first, last)) }
+func endsKey(first, last uint32) uint64 {
+	return uint64(min(first, last))<<32 | uint64(max(first, last))
+}
 
 func adKey(campaign, item, creative string) uint64 {
 	return xxh3.HashStringSeed(creative, xxh3.HashStringSeed(item, xxh3.HashString(campaign)))

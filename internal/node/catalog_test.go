@@ -1,7 +1,10 @@
 package node_test
 
 import (
+	"archive/zip"
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -193,6 +196,11 @@ func TestAnUploadThatIsCutOrTooLargeChangesNothing(t *testing.T) {
 	whole := gzipped("id,seller\ndesk,oak\n", 1).String()
 	equal(t, "a cut archive", post("/v1/products?replace=true&name=a.csv.gz", strings.NewReader(whole[:len(whole)-4])), "422 invalid_file")
 	equal(t, "a misspelt flag", post("/v1/products?replace=yes", strings.NewReader("id,seller\ndesk,oak\n")), "400 invalid_request")
-	equal(t, "a bomb", post("/v1/campaign-sheet?name=a.csv.gz", gzipped(strings.Repeat(strings.Repeat(" ", 1023)+"\n", 1024), 5000)), "413 too_large")
+	equal(t, "a bomb", post("/v1/campaign-sheet?name=a.csv.gz", gzipped(strings.Repeat(strings.Repeat(" ", 1023)+"\n", 1024), 200)), "413 too_large")
+	var workbook bytes.Buffer
+	archive := zip.NewWriter(&workbook)
+	_, err := archive.CreateRaw(&zip.FileHeader{Name: "xl/styles.xml", Method: zip.Deflate, UncompressedSize64: 1 << 30})
+	s.check(errors.Join(err, archive.Close()))
+	equal(t, "a bomb of a workbook", post("/v1/campaign-sheet", &workbook), "413 too_large")
 	has(t, s.as(s.node.LocalKey)("GET /v1/products/shade", ""), `"seller":"elm"`)
 }

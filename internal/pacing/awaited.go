@@ -17,7 +17,9 @@ const (
 )
 
 // fading returns the share of what was on its way that still is, some time later.
-func fading(elapsed, delay int64) float64 { return math.Exp(-float64(max(elapsed, 0)) / float64(delay)) }
+func fading(elapsed, delay int64) float64 {
+	return math.Exp(-float64(max(elapsed, 0)) / float64(delay))
+}
 
 // awaited is what the ads already served may still cost, in micros.
 type awaited struct {

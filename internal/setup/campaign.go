@@ -72,7 +72,7 @@ func (p *planner) readUngroupedAds(campaign *catalog.Campaign, ads pair) {
 		}()
 	}
 	nodes, byGroup := p.items(ads), make([][]*yaml.Node, len(campaign.Groups))
-	if len(nodes) == 0 {
+	if isNull(ads.value) || len(nodes) == 0 && !p.merges {
 		campaign.Groups[home].Ads = nil
 	}
 	for _, node := range nodes {

@@ -3,6 +3,7 @@ package setup
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,6 +80,7 @@ func ReadFeed(cat *catalog.Catalog, upload Upload, whole bool) (*Plan, error) {
 		f.withdrawUnnamed()
 	}
 	f.recordProducts()
+	f.noteStrangers()
 	return f.finish(fault.InvalidFile)
 }
 
@@ -92,6 +94,21 @@ func (f *feed) withdrawUnnamed() {
 		}
 	}
 	slices.SortFunc(f.change.Products[named:], func(a, b *catalog.Product) int { return strings.Compare(a.ID, b.ID) })
+}
+
+// noteStrangers names a seller that is no advertiser. It need not be one yet, but it may be misspelt.
+func (f *feed) noteStrangers() {
+	strangers := map[string]bool{}
+	for _, product := range f.change.Products {
+		for _, offer := range product.Offers {
+			if f.old.Advertisers[offer.Seller] == nil {
+				strangers[offer.Seller] = true
+			}
+		}
+	}
+	if ids := slices.Sorted(maps.Keys(strangers)); ids != nil {
+		f.notes = append(f.notes, fmt.Sprintf("sellers that are not advertisers yet: %d, such as %s", len(ids), fault.Quote(ids[0])))
+	}
 }
 
 func (f *feed) readRow(row source.Row) {

@@ -103,10 +103,10 @@ func (d *decoder) list(p pair, target reflect.Value) {
 	target.Set(list)
 }
 
-// identifiedList adds, updates and removes the items that a file names. An empty list removes them all.
+// identifiedList adds, updates and removes the items that a file names. Unless it merges, an empty list removes them all.
 func (d *decoder) identifiedList(p pair, target reflect.Value, kind itemKind) {
 	nodes, list, defaults := d.items(p), reflect.Zero(target.Type()), reflect.ValueOf(kind.defaults)
-	if len(nodes) > 0 && (kind.stays || d.merges) {
+	if d.merges || kind.stays && len(nodes) > 0 {
 		list = reflect.AppendSlice(list, target)
 	}
 	places, named, removed := placesIn(list), map[identity]int{}, map[int]bool{}

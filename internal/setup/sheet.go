@@ -13,7 +13,7 @@ import (
 
 // The limits of a sheet of campaigns.
 const (
-	MaxSheetBytes = 64 << 20
+	MaxSheetBytes = 128 << 20
 	maxSheetRows  = 1_000_000
 )
 

@@ -148,7 +148,7 @@ func TestEachFaultOfASheetIsNamedWithItsRow(t *testing.T) {
 		"campaign,end\ndesks,01/02/2027":                     `a.csv row 2: end: "01/02/2027" is not a date with the year first`,
 		"campaign;bid\ndesks;1.500":                          `row 2: bid: "1.500" could have decimals or a thousands separator`,
 		"campaign,bid\ndesks,1\n\ndesks,2":                   "row 4: a campaign can have only one row, and this one's is row 2",
-		"campaign,bid\ndesks":                                "row 2: it has 1 columns, not 2",
+		"campaign,bid\ndesks":                                "row 2: the header has 2 columns, and this row 1",
 		"campaign,bid\ndesk,1":                               "row 2: advertiser is missing",
 		"campaign,bid\n,1":                                   "row 2: campaign is missing",
 		"campaign,remove\ndesks,TRUE":                        "row 2: remove: the row of a campaign has no use for it",

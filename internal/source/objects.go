@@ -36,7 +36,7 @@ func (s *sheet) addMember(row *Row, column *SheetColumn, value json.RawMessage) 
 	var text string
 	var entries []string
 	switch isList := column.Kind == ListCell || column.Kind == PathsCell; {
-	case string(value) == "null" && column.Kind == IDCell:
+	case string(value) == "null" && column.Kind <= IDCell:
 	case string(value) == "null":
 		row.Cells = append(row.Cells, Cell{column.Name, Null})
 	case value[0] == '"' && json.Unmarshal(value, &text) == nil:

@@ -195,13 +195,13 @@ func (s *sheet) bind(header []string) error {
 func (s *sheet) leaveUnread(name string, others []string) error {
 	const mostNamed = 50
 	folded := fold(name[:min(len(name), 64)])
-	if strings.HasPrefix(folded, "note") || strings.HasPrefix(folded, "comment") {
+	if strings.HasPrefix(folded, "note") || strings.HasPrefix(folded, "comment") || strings.HasPrefix(folded, "remark") {
 		return nil
 	}
 	nearest := fault.Nearest(folded, s.names())
 	misspelt := isTypo(folded, nearest) && !slices.ContainsFunc(others, func(other string) bool { return sameName(other, nearest) })
 	if s.Strict || misspelt {
-		return errors.New(fault.Unknown("column", folded, s.names()))
+		return errors.New(fault.Unknown("column", folded, s.names()) + `. To have it left unread, start its name with "note"`)
 	} else if len(s.unread) < mostNamed {
 		s.unread[escapeInvalid(name[:min(len(name), 64)])] = true
 	}
@@ -226,7 +226,7 @@ func (s *sheet) readRow(number int, texts []string) error {
 	case s.repeatsHeader(filled):
 		return s.bind(filled)
 	case len(filled) > len(s.header) || len(texts) < len(s.header) && !s.workbook:
-		row.Fault = fmt.Errorf("it has %d columns, not %d", max(len(filled), min(len(texts), len(s.header))), len(s.header))
+		row.Fault = fmt.Errorf("the header has %d columns, and this row %d", len(s.header), max(len(filled), min(len(texts), len(s.header))))
 		return s.emit(row)
 	}
 	for i, column := range s.bound {

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"archive/zip"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -13,16 +15,19 @@ import (
 
 const (
 	maxWorkbookColumns = 1000
+	maxInMemoryBytes   = 64 << 20
 	// A workbook's XML is several times longer than the same table as text.
 	xmlBytesPerByte = 8
 )
 
 // readWorkbook reads the one visible sheet that has the header. It takes cells as they are stored, not as they are shown.
 func (s *sheet) readWorkbook(file io.Reader) error {
-	book, err := excelize.OpenReader(file, excelize.Options{RawCellValue: true, UnzipSizeLimit: xmlBytesPerByte * s.MaxBytes, UnzipXMLSizeLimit: s.MaxBytes / 4})
-	if fault.CodeOf(err) == fault.TooLarge {
+	data, err := io.ReadAll(file)
+	if err != nil {
 		return err
-	} else if err != nil {
+	}
+	book, err := openWorkbook(data, xmlBytesPerByte*s.MaxBytes)
+	if err != nil {
 		return fmt.Errorf("it cannot be read as an Excel workbook: %w", err)
 	}
 	defer book.Close()
@@ -59,6 +64,26 @@ func (s *sheet) readWorkbook(file io.Reader) error {
 		return s.errNoHeader()
 	}
 	return nil
+}
+
+// openWorkbook first looks at the sizes of the parts, since excelize keeps all but the cells in memory.
+func openWorkbook(data []byte, maxBytes int64) (*excelize.File, error) {
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return nil, err
+	}
+	var cells, others uint64
+	for _, part := range archive.File {
+		if size := min(part.UncompressedSize64, 1<<40); strings.HasPrefix(part.Name, "xl/worksheets/sheet") || part.Name == "xl/sharedStrings.xml" {
+			cells += size
+		} else {
+			others += size
+		}
+	}
+	if cells > uint64(maxBytes) || others > maxInMemoryBytes {
+		return nil, fault.New(fault.TooLarge, "it unpacks to over %d MiB of cells, or %d MiB of styles and pictures; save it as CSV UTF-8", maxBytes>>20, maxInMemoryBytes>>20)
+	}
+	return excelize.OpenReader(bytes.NewReader(data), excelize.Options{RawCellValue: true, UnzipXMLSizeLimit: maxInMemoryBytes})
 }
 
 func eachWorkbookRow(book *excelize.File, name string, read func(number int, cells []string) error) error {
