@@ -27,11 +27,13 @@ var benchmarks = []benchmark{
 	{"hot", (*suite).hot},
 	{"http", (*suite).http},
 	{"report", (*suite).report},
+	{"auction", (*suite).auction},
 }
 
 // suite is one run. Benchmarks share its inputs and measurements, so each is made once.
 type suite struct {
 	binary, work string
+	searchData   string
 	seed         int
 	workloads    map[string]*workload
 	figures      []figure
@@ -47,7 +49,11 @@ func main() {
 	s := &suite{workloads: map[string]*workload{}}
 	flag.StringVar(&s.binary, "binary", "bin/permille", "the permille to time")
 	flag.IntVar(&s.seed, "seed", 1, "the seed of the inputs")
-	flag.Parse()
+	flag.StringVar(&s.searchData, "search", "../shared/data/search", "the folder of queries and titles that the auction's ads are made from")
+	empty := flag.Bool("empty", false, "only serve an empty handler, for the auction to be timed beside")
+	if flag.Parse(); *empty {
+		log.Fatal(serveNothing())
+	}
 	if err := s.run(flag.Args()); err != nil {
 		log.Fatal(err)
 	}

@@ -51,6 +51,7 @@ func (s *suite) permille(ctx context.Context, data string, args ...string) *exec
 // server is a running `permille serve`.
 type server struct {
 	*client.Client
+	folder.Server
 	cmd *exec.Cmd
 }
 
@@ -62,7 +63,7 @@ func (s *suite) serve(ctx context.Context, data string) (*server, error) {
 	running := &server{cmd: cmd}
 	for range 3000 {
 		if found, err := folder.FindServer(data); err == nil && found != nil {
-			running.Client = client.New(found.URL, found.Key)
+			running.Client, running.Server = client.New(found.URL, found.Key), *found
 			return running, nil
 		}
 		time.Sleep(10 * time.Millisecond)

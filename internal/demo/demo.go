@@ -21,7 +21,7 @@ import (
 var setup []byte
 
 var panels = []client.ReportRequest{
-	{By: []string{"advertiser", "campaign"}, Metrics: []string{"impressions", "clicks", "spend", "cpc", "overdelivery"}},
+	{By: []string{"advertiser", "campaign"}, Where: []string{"type=bid", "type=impression", "type=click"}, Metrics: []string{"bids", "impressions", "clicks", "spend", "cpc", "overdelivery"}},
 	{
 		By: []string{"status", "reason"}, Metrics: []string{"events"},
 		Where: []string{"status=invalid", "status=duplicate", "status=unbilled"},
@@ -38,7 +38,7 @@ func Run(ctx context.Context, server *client.Client, out *os.File, seconds int) 
 	defer ticker.Stop()
 	shownLines := 0
 	for second := 1; ; second++ {
-		_, err := server.SendEvents(ctx, traffic.second(time.Now()))
+		err := shop(ctx, server, traffic.second())
 		var frame []byte
 		if err == nil {
 			frame, err = draw(ctx, server, second)

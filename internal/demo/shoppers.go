@@ -1,18 +1,15 @@
 package demo
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/permille/permille/client"
 )
-
-// ads are the campaigns of setup.yaml, with their bids in cents.
-var ads = []struct {
-	campaign string
-	cents    int
-}{{"trail-shoes", 90}, {"shoe-banner", 600}, {"green-tea", 40}, {"teapots", 65}, {"desk-lamps", 75}}
 
 var (
 	browsers = []string{
@@ -20,67 +17,92 @@ var (
 		"Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 Chrome/131.0.0.0 Mobile Safari/537.36",
 		"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/131.0.0.0 Safari/537.36",
 	}
-	placements = []string{"home", "search", "category", "product"}
-	channels   = []string{"direct", "search", "social", "email"}
+	queries    = []string{"running shoes", "trail shoes", "rain boots", "green tea", "绿茶", "desk lamps", "birthday gifts", "sofa"}
+	categories = []string{"shoes", "kitchen", "home"}
 )
 
 const crawler = "Mozilla/5.0 (compatible; ExampleBot/1.0; +https://crawler.example/about)"
 
-// shoppers makes up traffic.
-type shoppers struct {
-	random *rand.Rand
-	events []client.Event
-	serial int
+// visit is a shopper's look at one page.
+type visit struct {
+	client.Shopper
+	visitor  string
+	auctions []client.Auction
+	clicks   int // on the best ad
+	resends  int
 }
 
-// second returns a second's worth of events.
-func (s *shoppers) second(now time.Time) []client.Event {
-	s.events = nil
-	for range 900 + s.random.IntN(200) {
-		view := s.view(now)
-		switch dice := s.random.IntN(1000); {
-		case dice < 30:
-			s.click(view, 0)
-		case dice < 32: // an impatient finger
-			s.click(view, 0)
-			s.click(view, 300*time.Millisecond)
-		case dice < 50: // a phone on a poor network sends it again
-			s.events = append(s.events, view)
-		}
-	}
-	for range 20 + s.random.IntN(20) {
-		s.view(now)
-		s.events[len(s.events)-1].UserAgent = crawler
-	}
-	farm := s.view(now)
-	farm.IP = fmt.Sprintf("203.0.113.%d", s.random.IntN(256))
-	s.click(farm, 0)
-
-	rival := s.view(now) // a competitor who clicks one ad all day
-	rival.User, rival.Campaign, rival.Item, rival.Price = "rival", "trail-shoes", "trail-shoes-1", "0.90"
-	s.click(rival, 0)
-	return s.events
-}
+// shoppers makes up visits.
+type shoppers struct{ random *rand.Rand }
 
 func pick[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }
 
-// view adds an impression and returns it.
-func (s *shoppers) view(now time.Time) client.Event {
-	ad, shopper := pick(s.random, ads), s.random.IntN(50_000)
-	cents := ad.cents/2 + s.random.IntN(ad.cents/2+1)
-	s.serial++
-	view := client.Event{
-		ID: fmt.Sprintf("view-%d", s.serial), Type: "impression", Time: now.Add(-time.Duration(500+s.random.IntN(1000)) * time.Millisecond),
-		User: fmt.Sprintf("shopper-%d", shopper), UserAgent: browsers[shopper%len(browsers)], IP: fmt.Sprintf("198.51.100.%d", shopper%256),
-		Campaign: ad.campaign, Item: fmt.Sprintf("%s-%d", ad.campaign, 1+s.random.IntN(5)), Request: fmt.Sprintf("auction-%d", s.serial),
-		Price: fmt.Sprintf("%d.%02d", cents/100, cents%100), Placement: pick(s.random, placements), Channel: pick(s.random, channels),
+func (s shoppers) visit() visit {
+	n := s.random.IntN(50_000)
+	v := visit{Shopper: client.Shopper{IP: fmt.Sprintf("198.51.100.%d", n%256), UserAgent: browsers[n%len(browsers)]}, visitor: fmt.Sprint("shopper-", n)}
+	listing := client.Auction{Type: "listings", Slots: new(2), SearchQuery: pick(s.random, queries), Page: &client.ShopPage{Type: "search", PageID: "search"}}
+	if n%3 == 0 {
+		listing.SearchQuery, listing.Category, listing.Page.Type = "", &client.CategoryRule{ID: pick(s.random, categories)}, "category"
 	}
-	s.events = append(s.events, view)
-	return view
+	v.auctions = []client.Auction{listing, {Type: "banners", Slots: new(1), SlotID: "home-top"}}
+	return v
 }
 
-func (s *shoppers) click(view client.Event, after time.Duration) {
-	s.serial++
-	view.ID, view.Type, view.Time = fmt.Sprintf("click-%d", s.serial), "click", view.Time.Add(after)
-	s.events = append(s.events, view)
+// second returns a second's worth of visits.
+func (s shoppers) second() (visits []visit) {
+	for range 180 + s.random.IntN(40) {
+		v := s.visit()
+		switch dice := s.random.IntN(100); {
+		case dice < 8:
+			v.clicks = 1
+		case dice < 9: // an impatient finger
+			v.clicks = 2
+		case dice < 11: // a phone on a poor network sends it all again
+			v.resends = 1
+		case dice < 14:
+			v.UserAgent = crawler
+		}
+		visits = append(visits, v)
+	}
+	farm, rival := s.visit(), s.visit() // a click farm, and a competitor who clicks one ad all day
+	farm.IP, rival.visitor = fmt.Sprintf("203.0.113.%d", s.random.IntN(256)), "rival"
+	for _, v := range []visit{farm, rival} {
+		v.auctions, v.clicks = []client.Auction{{Type: "listings", Slots: new(1), SearchQuery: "running shoes"}}, 1
+		visits = append(visits, v)
+	}
+	return visits
+}
+
+// shop plays visits as a shop's server would: it asks for the ads, and reports what the shopper did.
+func shop(ctx context.Context, server *client.Client, visits []visit) error {
+	var pages errgroup.Group
+	pages.SetLimit(32)
+	for _, v := range visits {
+		pages.Go(func() error { return v.play(ctx, server) })
+	}
+	return pages.Wait()
+}
+
+func (v visit) play(ctx context.Context, server *client.Client) error {
+	for i := range v.auctions {
+		v.auctions[i].OpaqueUserID = v.visitor
+	}
+	results, err := server.RunAuctions(ctx, v.Shopper, v.auctions...)
+	var did client.Tracked
+	now := client.Occurrence{ID: "page", OpaqueUserID: v.visitor, OccurredAt: time.Now().Format(time.RFC3339Nano)}
+	for _, result := range results {
+		for _, winner := range result.Winners {
+			did.Impressions = append(did.Impressions, client.Touch{Occurrence: now, ResolvedBidID: winner.ResolvedBidID})
+		}
+	}
+	if err != nil || did.Impressions == nil {
+		return err
+	}
+	for range v.clicks {
+		did.Clicks = append(did.Clicks, did.Impressions[0])
+	}
+	for sent := 0; sent <= v.resends && err == nil; sent++ {
+		err = server.Track(ctx, v.Shopper, did)
+	}
+	return err
 }

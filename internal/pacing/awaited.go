@@ -13,7 +13,7 @@ const (
 	// a burst of ads whose clicks are still on their way must not pass for ads that nobody clicks.
 	ripeDelay = 5 * clickDelay
 	// caution is how many standard deviations above the expected cost must fit in what is left.
-	caution = 3
+	caution = 2
 )
 
 // fading returns the share of what was on its way that still is, some time later.

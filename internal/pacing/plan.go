@@ -15,7 +15,7 @@ type Traffic [24]float64
 const Step = 15 * calendar.MinuteMillis
 
 // spareSteps end a plan early, to leave time for its last clicks.
-const spareSteps = 2
+const spareSteps = 4
 
 // plan is how much of a daily budget may be spent by each step of the rest of its day.
 type plan struct {
@@ -56,8 +56,10 @@ func (m *Meter) ahead(at int, now int64, today calendar.Day, budget, charge mone
 	case old.basis != current:
 		l.plan = newPlan(current, l.zone, now, old.target(now-now%Step))
 	}
-	target := l.plan.target(now)
-	return target < float64(budget) && float64(spent+charge)+l.awaited.mean > target
+	// Until the plan ends, enough is kept back that a run of luck cannot end the day early.
+	target, kept := l.plan.target(now), min(3*charge, budget/10)
+	return target < float64(budget) &&
+		(float64(spent+charge)+l.awaited.mean > target || float64(spent+charge+kept)+l.awaited.atWorst() > float64(budget))
 }
 
 // newPlan spreads what a first target leaves of the budget over the hours to come, by their traffic.
