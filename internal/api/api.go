@@ -71,17 +71,19 @@ type callerKey struct{}
 
 func callerOf(ctx context.Context) platform.Caller { return ctx.Value(callerKey{}).(platform.Caller) }
 
+var noSniff, noStore = []string{"nosniff"}, []string{"no-store"}
+
 // ServeHTTP checks the key and its role in one place, before any body is read.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
-	if r.URL.Path == "/healthz" {
+	w.Header()["X-Content-Type-Options"], w.Header()["Cache-Control"] = noSniff, noStore
+	switch path := r.URL.Path; {
+	case path == "/healthz":
 		s.health(w, r)
 		return
-	} else if strings.HasPrefix(r.URL.Path, linkPrefix) {
+	case strings.HasPrefix(path, linkPrefix):
 		s.links.ServeHTTP(w, r)
 		return
-	} else if (strings.HasPrefix(r.URL.Path, shopPrefix) || r.URL.Path == "/v1/events") && allowPages(w, r) {
+	case (strings.HasPrefix(path, shopPrefix) || path == "/v1/events") && allowPages(w, r):
 		return
 	}
 	_, route := s.mux.Handler(r)
@@ -114,10 +116,11 @@ func (s *server) authenticate(r *http.Request, route string) (platform.Caller, b
 	} else if !strings.EqualFold(scheme, "Bearer") {
 		return platform.Caller{}, false
 	}
-	if secret = strings.TrimSpace(secret); secret != "" && catalog.Digest(secret) == s.local {
+	digest := catalog.Digest(strings.TrimSpace(secret))
+	if digest == s.local {
 		return platform.Caller{Name: "local", Role: catalog.RoleAdmin}, true
 	}
-	return s.platform.Authenticate(secret)
+	return s.platform.Authenticate(digest)
 }
 
 func (s *server) health(w http.ResponseWriter, r *http.Request) {

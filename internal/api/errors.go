@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/validation"
+	quickjson "github.com/segmentio/encoding/json"
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/fault"
@@ -110,8 +110,10 @@ func writeError(w http.ResponseWriter, r *http.Request, err error) {
 	writeJSON(w, shown.GetStatus(), shown)
 }
 
+var jsonType = []string{"application/json"}
+
 func writeJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
+	w.Header()["Content-Type"] = jsonType
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the caller has gone
+	_ = quickjson.NewEncoder(w).Encode(body) // it fails only if the caller has gone
 }

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
+	quickjson "github.com/segmentio/encoding/json"
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/catalog"
@@ -25,7 +26,10 @@ import (
 // shopPrefix starts the paths of Topsort's API, whose errors have their own shape.
 const shopPrefix = "/v2/"
 
-const maxShopBytes = 4 << 20 // five auctions of 10,000 products
+const (
+	maxShopBytes = 4 << 20 // five auctions of 10,000 products
+	maxBrackets  = 10_000  // which bounds the nesting too
+)
 
 var shopfront = []catalog.Role{catalog.RoleEvents, catalog.RolePublic}
 
@@ -100,10 +104,12 @@ func (s *server) readJSON(w http.ResponseWriter, r *http.Request, caller platfor
 		return fault.New(topsort.EmptyRequest, "the body is empty")
 	case !utf8.Valid(body):
 		return fault.New(topsort.InvalidJSON, "the body is not UTF-8 text")
+	case bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > maxBrackets:
+		return fault.New(fault.TooLarge, "the body holds over %d objects and arrays", maxBrackets)
 	case strict:
 		err = decodeStrictly(body, target)
-	default:
-		err = json.Unmarshal(body, target)
+	case quickjson.Unmarshal(body, target) != nil:
+		err = json.Unmarshal(body, target) // it words the fault better
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fault.New(topsort.BadRequest, "%s cannot be a JSON %.40s", cmp.Or(mismatch.Field, "the body"), mismatch.Value)
@@ -142,6 +148,9 @@ func shopErrorFor(shown client.Error) client.ShopError {
 // allowPages lets any site's page call a path. No cookie opens anything here, so a page can do only what its key can.
 // It reports whether it has answered a browser's preflight, which carries no key.
 func allowPages(w http.ResponseWriter, r *http.Request) (answered bool) {
+	if r.Header["Origin"] == nil {
+		return false
+	}
 	header := w.Header()
 	header["Access-Control-Allow-Origin"], header["Access-Control-Expose-Headers"] = []string{"*"}, []string{"Retry-After"}
 	if r.Method != http.MethodOptions {

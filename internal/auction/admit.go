@@ -42,16 +42,14 @@ const (
 // One that turns out to bid less than it was queued for goes back into the queue.
 func (a *Auctioneer) admit(c *candidate) (_ Entry, stands bool) {
 	campaign, meter := c.campaign(), c.meter()
-	placed := &c.ads[c.ad]
-	group := &campaign.Groups[placed.group]
-	e := Entry{Campaign: campaign.Campaign, Ad: &group.Ads[placed.index], Bid: c.bid, Weight: c.weight}
+	e := Entry{Campaign: campaign.Campaign, Ad: c.ads[c.ad].Ad, Meter: meter, Bid: c.bid, Weight: c.weight, advertiser: campaign.advertiser, keyword: c.keyword}
 	if meter == nil || !c.admitted && a.judged[e.Ad] { // a newer version, or a better keyword, stands for it
 		return e, false
 	}
-	if c.keyword >= 0 {
-		e.Keyword = e.Ad.Keywords[c.keyword].Text
+	var product *catalog.Product
+	if len(a.cat.Products) > 0 {
+		product = a.cat.Products[e.Ad.Item]
 	}
-	product := a.cat.Products[e.Ad.Item]
 	if e.reserve = a.reserve; product != nil {
 		e.reserve = a.reserveIn(product.Categories)
 	}
@@ -61,8 +59,10 @@ func (a *Auctioneer) admit(c *candidate) (_ Entry, stands bool) {
 		return e, false
 	}
 
-	raise, _ := campaign.RaisesAt(meter.Zone(), a.Now)
-	e.Bid = raise.Raise(e.Bid)
+	if c.raised {
+		raise, _ := campaign.RaisesAt(meter.Zone(), a.Now)
+		e.Bid = raise.Raise(e.Bid)
+	}
 	if e.Reason = a.exclusion(c, &e, product); e.Reason == "" {
 		if allowed, limit := meter.Allow(a.Now, e.Bid); allowed > 0 && allowed >= e.reserve {
 			e.Bid = allowed
@@ -93,16 +93,31 @@ func (a *Auctioneer) inCategories(ad *catalog.Ad, product *catalog.Product) bool
 }
 
 // exclusion returns the first rule, other than one about money, that leaves an ad out.
-func (a *Auctioneer) exclusion(c *candidate, e *Entry, product *catalog.Product) Reason {
-	campaign, group := c.campaign(), c.ads[c.ad].group
-	var offer *catalog.Offer
-	if product != nil {
-		offer = a.cat.OfferOf(product, campaign.Advertiser)
-	}
-	creative := a.cat.Creatives[e.Ad.Creative]
-	switch {
-	case campaign.Status != catalog.Active || campaign.Groups[group].Status != catalog.Active || e.Ad.Status != catalog.Active:
+func (a *Auctioneer) exclusion(c *candidate, e *Entry, product *catalog.Product) (reason Reason) {
+	if c.ads[c.ad].paused {
 		return Paused
+	} else if c.campaign().choosy {
+		reason = a.untargeted(c)
+	}
+	if reason == "" && a.Banner {
+		reason = a.unfitBanner(a.cat.Creatives[e.Ad.Creative])
+	}
+	if reason == "" && product != nil {
+		reason = a.unfitProduct(e, product)
+	}
+	switch {
+	case reason != "":
+		return reason
+	case len(a.Filter.Attributes) > 0 && !a.Filter.passes(product, e.Campaign.Advertiser):
+		return FilteredOut
+	case e.Bid == 0 || e.Bid < e.reserve:
+		return BelowReserve
+	}
+	return ""
+}
+
+func (a *Auctioneer) untargeted(c *candidate) Reason {
+	switch campaign := c.campaign(); {
 	case !campaign.RunsAt(c.meter().Zone(), a.Now):
 		return OffSchedule
 	case len(campaign.Placements) > 0 && !slices.Contains(campaign.Placements, a.Placement):
@@ -113,24 +128,32 @@ func (a *Auctioneer) exclusion(c *candidate, e *Entry, product *catalog.Product)
 		return OtherGeo
 	case len(campaign.Audiences) > 0 && !a.inAudience(campaign.Audiences) || a.inAudience(campaign.ExcludedAudiences):
 		return OtherAudience
-	case campaign.negatives.match(&a.query) || campaign.groupNegatives[group].match(&a.query):
+	case campaign.negatives.match(&a.query) || campaign.groupNegatives[c.ads[c.ad].group].match(&a.query):
 		return NegativeKeyword
-	case a.Banner && (creative == nil || creative.Review != catalog.Approved):
-		return Unapproved
-	case a.Banner && a.placement != nil && a.placement.Width != 0 && (creative.Width != a.placement.Width || creative.Height != a.placement.Height):
-		return OtherSize
-	case product != nil && offer == nil:
-		return NotSeller
-	case product != nil && !offer.InStock():
-		return OutOfStock
-	case !a.Filter.passes(product, campaign.Advertiser):
-		return FilteredOut
-	case product != nil && e.Keyword != "" && !a.fits(e.Keyword, product):
-		return PoorFit
 	case a.index.caps.Reached(campaign.Campaign, a.Visitor, a.Now):
 		return FrequencyCap
-	case e.Bid == 0 || e.Bid < e.reserve:
-		return BelowReserve
+	}
+	return ""
+}
+
+func (a *Auctioneer) unfitBanner(creative *catalog.Creative) Reason {
+	switch slot := a.placement; {
+	case creative == nil || creative.Review != catalog.Approved:
+		return Unapproved
+	case slot != nil && slot.Width != 0 && (creative.Width != slot.Width || creative.Height != slot.Height):
+		return OtherSize
+	}
+	return ""
+}
+
+func (a *Auctioneer) unfitProduct(e *Entry, product *catalog.Product) Reason {
+	switch offer := a.cat.OfferOf(product, e.Campaign.Advertiser); {
+	case offer == nil:
+		return NotSeller
+	case !offer.InStock():
+		return OutOfStock
+	case e.keyword >= 0 && !a.fits(e.Keyword(), product):
+		return PoorFit
 	}
 	return ""
 }
@@ -179,5 +202,5 @@ func (f Filter) passes(product *catalog.Product, seller string) bool {
 			return has
 		}
 	}
-	return !f.Any || len(f.Attributes) == 0
+	return !f.Any
 }

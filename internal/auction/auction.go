@@ -11,6 +11,7 @@ import (
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/keyword"
 	"github.com/permille/permille/internal/money"
+	"github.com/permille/permille/internal/pacing"
 )
 
 // Request asks for ads. Its candidates are those that match any of Items, Categories and Query.
@@ -34,13 +35,23 @@ type Request struct {
 type Entry struct {
 	Campaign *catalog.Campaign
 	Ad       *catalog.Ad
-	Keyword  string
+	Meter    *pacing.Meter
 	Bid      money.Micros
 	Weight   Weight
 	Price    money.Micros // a winner's
 	Reason   Reason       // why it did not win
 
-	reserve money.Micros
+	reserve    money.Micros
+	advertiser uint64
+	keyword    int16
+}
+
+// Keyword returns the ad's keyword that matched, if one did.
+func (e *Entry) Keyword() string {
+	if e.keyword < 0 {
+		return ""
+	}
+	return e.Ad.Keywords[e.keyword].Text
 }
 
 // Result is good until its Auctioneer runs again.
@@ -63,6 +74,8 @@ type Auctioneer struct {
 	query     keyword.Query
 	signature signature
 	shapes    []uint32
+	spans     []span
+	terms     []term
 	rates     rates
 	placement *catalog.Placement
 	reserve   money.Micros
@@ -122,14 +135,14 @@ func (a *Auctioneer) choose() {
 		full := len(a.Winners) == a.Slots
 		if full && priced == a.Slots && (!a.Explain || len(a.Others) == MaxExplained) {
 			break
-		} else if full && !a.Explain && next.campaign().Advertiser == a.Winners[priced].Campaign.Advertiser {
+		} else if full && !a.Explain && next.campaign().advertiser == a.Winners[priced].advertiser {
 			continue // it can neither win nor set a price
 		}
 		entry, stands := a.admit(&next)
 		if !stands {
 			continue
 		}
-		for ; priced < len(a.Winners) && a.Winners[priced].Campaign.Advertiser != entry.Campaign.Advertiser; priced++ {
+		for ; priced < len(a.Winners) && a.Winners[priced].advertiser != entry.advertiser; priced++ {
 			winner := &a.Winners[priced]
 			winner.Price = min(max(winner.levelWith(&entry)+a.cat.Settings.Auction.Increment, winner.reserve), winner.Bid)
 		}
@@ -159,17 +172,17 @@ func (e *Entry) levelWith(rival *Entry) money.Micros {
 func (a *Auctioneer) crowdedOut(e *Entry) Reason {
 	sellersSlots := 0
 	for i := range a.Winners {
-		if a.Winners[i].Campaign.Advertiser == e.Campaign.Advertiser {
+		if a.Winners[i].advertiser == e.advertiser {
 			sellersSlots++
 		}
 	}
 	switch limit := a.cat.Settings.Auction.SlotsPerSeller; {
+	case len(a.Winners) == a.Slots:
+		return Outranked
 	case slices.ContainsFunc(a.Winners, func(w Entry) bool {
 		return e.Ad.Item != "" && w.Ad.Item == e.Ad.Item || e.Ad.Creative != "" && w.Ad.Creative == e.Ad.Creative
 	}):
 		return AlreadyShown
-	case len(a.Winners) == a.Slots:
-		return Outranked
 	case limit > 0 && sellersSlots >= limit:
 		return SellersSlots
 	}

@@ -1,11 +1,12 @@
 package auction
 
 import (
-	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
@@ -32,7 +33,9 @@ type filed struct {
 }
 
 func build(cat *catalog.Catalog, campaigns []*catalog.Campaign) *segment {
-	b := &builder{segment: &segment{adsByName: map[uint64]int32{}}, cat: cat, numbers: map[uint64]int32{}, termLists: map[string]int32{}}
+	b := &builder{segment: &segment{}, cat: cat, numbers: map[uint64]int32{}, termLists: map[string]int32{}}
+	ads, keywords := count(campaigns)
+	b.ads, b.adsByName, b.filed = make([]placedAd, 0, ads), make(map[uint64]int32, ads), make([]filed, 0, ads+keywords)
 	slices.SortFunc(campaigns, func(a, b *catalog.Campaign) int { return strings.Compare(a.ID, b.ID) })
 	for _, c := range campaigns {
 		b.addCampaign(c)
@@ -41,16 +44,29 @@ func build(cat *catalog.Catalog, campaigns []*catalog.Campaign) *segment {
 	return b.segment
 }
 
+func count(campaigns []*catalog.Campaign) (ads, keywords int) {
+	for _, c := range campaigns {
+		for _, ad := range c.AllAds() {
+			ads, keywords = ads+1, keywords+len(ad.Keywords)
+		}
+	}
+	return ads, keywords
+}
+
 func (b *builder) addCampaign(c *catalog.Campaign) {
-	indexed, before := &campaign{Campaign: c, negatives: phrasesOf(c.Negatives)}, len(b.filed)
-	b.campaigns = append(b.campaigns, indexed)
+	b.campaigns = append(b.campaigns, campaign{Campaign: c, advertiser: xxh3.HashString(c.Advertiser), negatives: phrasesOf(c.Negatives)})
+	indexed, before := &b.campaigns[len(b.campaigns)-1], len(b.filed)
+	indexed.choosy = c.Start != 0 || c.End != 0 || c.FrequencyCap.Impressions > 0 ||
+		len(c.Hours)+len(c.Placements)+len(c.Platforms)+len(c.Geos)+len(c.Audiences)+len(c.ExcludedAudiences)+len(c.Negatives) > 0
 	for g := range c.Groups {
 		group := &c.Groups[g]
 		indexed.groupNegatives = append(indexed.groupNegatives, phrasesOf(group.Negatives))
+		indexed.choosy = indexed.choosy || len(group.Negatives) > 0
 		for i := range group.Ads {
-			if ad := &group.Ads[i]; !slices.Contains([]catalog.Status{c.Status, group.Status, ad.Status}, catalog.Archived) {
+			ad := &group.Ads[i]
+			if status := max(c.Status, group.Status, ad.Status); status != catalog.Archived {
 				b.adsByName[adKey(c.ID, ad.Item, ad.Creative)] = int32(len(b.ads))
-				b.ads = append(b.ads, placedAd{campaign: int32(len(b.campaigns) - 1), group: int32(g), index: int32(i)})
+				b.ads = append(b.ads, placedAd{Ad: ad, campaign: int32(len(b.campaigns) - 1), group: int32(g), paused: status == catalog.Paused})
 				b.addAd(indexed, ad, posting{
 					bid: c.BaseBid(group, ad), ad: int32(len(b.ads) - 1), keyword: -1, cpm: event.Pricing(c.Pricing) == event.CPM, raised: c.TopRaise() > 0,
 				})
@@ -96,7 +112,7 @@ func (b *builder) fileProduct(c *campaign, item string, p posting) {
 	for _, category := range product.Categories {
 		b.file(nameKey(false, viaCategory, category), p)
 	}
-	b.scratch = describe(b.scratch[:0], product)
+	b.scratch, b.titled = describe(b.scratch[:0], product), true
 	b.ads[p.ad].title, b.ads[p.ad].signature = b.keep(b.scratch), signatureOf(b.scratch)
 	slices.Sort(b.scratch)
 	for _, word := range slices.CompactFunc(b.scratch, func(a, b keyword.Word) bool { return a.Shape() == b.Shape() }) {
@@ -116,7 +132,7 @@ func (b *builder) fileKeyword(k catalog.Keyword, banner bool, p posting) {
 	if !known {
 		number = b.newList()
 		b.termLists[string(b.spelling)] = number
-		b.terms = append(b.terms, term{signatureOf(b.scratch), b.keep(b.scratch), list{ranking: number}, k.Match, banner})
+		b.terms = append(b.terms, term{b.keep(b.scratch), list{ranking: number}, k.Match, banner})
 	}
 	b.add(number, p)
 }
@@ -153,7 +169,7 @@ func (b *builder) layOut() {
 			long++
 		}
 	}
-	b.postings, b.rankings, b.histories = make([]posting, next), make([]atomic.Pointer[ranking], long), make([]history, len(b.ads))
+	b.postings, b.rankings = make([]posting, next), make([]atomic.Pointer[ranking], long)
 	for _, f := range b.filed {
 		b.postings[lists[f.list].end] = f.posting
 		lists[f.list].end++
@@ -162,21 +178,25 @@ func (b *builder) layOut() {
 	for key, number := range b.numbers {
 		b.lists[key] = lists[number]
 	}
+	for i := range b.terms {
+		b.terms[i].list = lists[b.terms[i].list.ranking] // it held the list's number until now
+	}
+	b.sortTerms()
+}
 
-	type keyed struct {
-		ends uint64
-		term term
+func (b *builder) sortTerms() {
+	unsorted := b.terms
+	b.buckets, b.terms, b.signatures = make([]int32, len(unsorted)+2), make([]term, len(unsorted)), make([]signature, len(unsorted))
+	bucketOf := func(t term) uint32 { return b.bucket(b.words[t.words.start].Shape(), b.words[t.words.end-1].Shape()) }
+	for _, t := range unsorted {
+		b.buckets[bucketOf(t)]++
 	}
-	terms := make([]keyed, len(b.terms))
-	for i, t := range b.terms {
-		t.list = lists[t.list.ranking] // it held the list's number until now
-		terms[i] = keyed{endsKey(b.words[t.words.start].Shape(), b.words[t.words.end-1].Shape()), t}
+	for i := 1; i < len(b.buckets); i++ {
+		b.buckets[i] += b.buckets[i-1]
 	}
-	slices.SortFunc(terms, func(a, b keyed) int { return cmp.Compare(a.ends, b.ends) })
-	b.termsByEnds = map[uint64]span{}
-	for start, i := 0, 0; i < len(terms); i++ {
-		if b.terms[i] = terms[i].term; i+1 == len(terms) || terms[i+1].ends != terms[i].ends {
-			b.termsByEnds[terms[i].ends], start = span{int32(start), int32(i + 1)}, i+1
-		}
+	for _, t := range unsorted { // each bucket fills from its end, and so is left holding its start
+		start := &b.buckets[bucketOf(t)]
+		*start--
+		b.terms[*start], b.signatures[*start] = t, signatureOf(b.wordsOf(t.words))
 	}
 }

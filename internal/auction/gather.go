@@ -38,7 +38,7 @@ func (a *Auctioneer) gather() {
 		}
 		if a.Banner {
 			a.offer(p, p.lists[nameKey(true, viaAnything, "")], viaAnything, 1)
-		} else {
+		} else if p.titled {
 			a.gatherTitles(p)
 		}
 		a.gatherKeywords(p)
@@ -47,16 +47,25 @@ func (a *Auctioneer) gather() {
 }
 
 // gatherKeywords looks under each pair of the query's words, since a keyword is filed under its first and last.
+// It goes in passes, each of whose reads do not depend on each other, so that their cache misses overlap.
 func (a *Auctioneer) gatherKeywords(p *part) {
+	a.spans, a.terms = a.spans[:0], a.terms[:0]
 	for i, low := range a.shapes {
 		for _, high := range a.shapes[i:] {
-			terms := p.termsByEnds[endsKey(low, high)]
-			for t := terms.start; t < terms.end; t++ {
-				term := &p.terms[t]
-				if a.signature.covers(term.signature) && term.banner == a.Banner && a.query.Matches(p.wordsOf(term.words), term.match) {
-					a.offer(p, term.list, viaKeyword, 1)
-				}
+			bucket := p.bucket(low, high)
+			a.spans = append(a.spans, span{p.buckets[bucket], p.buckets[bucket+1]})
+		}
+	}
+	for _, bucket := range a.spans {
+		for t := bucket.start; t < bucket.end; t++ {
+			if a.signature.covers(p.signatures[t]) {
+				a.terms = append(a.terms, p.terms[t])
 			}
+		}
+	}
+	for _, term := range a.terms {
+		if term.banner == a.Banner && a.query.Matches(p.wordsOf(term.words), term.match) {
+			a.offer(p, term.list, viaKeyword, 1)
 		}
 	}
 }

@@ -85,12 +85,8 @@ func (c *campaign) describes(cat *catalog.Catalog) bool {
 
 // absorb drops the parts that are small beside some campaigns, or mostly out of date, and adds their campaigns to those.
 func (x *Index) absorb(campaigns []*catalog.Campaign) []*catalog.Campaign {
-	size := 0
-	for _, c := range campaigns {
-		for _, ad := range c.AllAds() {
-			size += 1 + len(ad.Keywords)
-		}
-	}
+	ads, keywords := count(campaigns)
+	size := ads + keywords
 	for at, p := range slices.Backward(x.parts) {
 		var current []*catalog.Campaign
 		postings := 0
@@ -114,7 +110,7 @@ func (x *Index) add(s *segment, older *Index) {
 	}
 	for name, ad := range s.adsByName {
 		if old := older.history(name); old != nil {
-			s.histories[ad].packed.Store(old.packed.Load())
+			s.ads[ad].history.packed.Store(old.packed.Load())
 		}
 	}
 	x.parts = append(x.parts, p)
@@ -123,7 +119,7 @@ func (x *Index) add(s *segment, older *Index) {
 func (x *Index) history(name uint64) *history {
 	for _, p := range slices.Backward(x.parts) {
 		if ad, found := p.adsByName[name]; found {
-			return &p.histories[ad]
+			return &p.ads[ad].history
 		}
 	}
 	return nil

@@ -17,7 +17,7 @@ type candidate struct {
 	admitted bool // it has been judged, and its bid and score are final
 }
 
-func (c *candidate) campaign() *campaign { return c.campaigns[c.ads[c.ad].campaign] }
+func (c *candidate) campaign() *campaign { return &c.campaigns[c.ads[c.ad].campaign] }
 
 func (c *candidate) meter() *pacing.Meter { return c.meters[c.ads[c.ad].campaign] }
 

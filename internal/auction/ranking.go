@@ -21,7 +21,7 @@ type scored struct {
 func (s *segment) score(p posting, r rates, quality float64) scored {
 	weight, bid := cpmWeight, p.bid
 	if !p.cpm {
-		weight = math.Round(wholeWeight * r.predict(&s.histories[p.ad]))
+		weight = math.Round(wholeWeight * r.predict(&s.ads[p.ad].history))
 	}
 	if p.raised {
 		bid = s.campaigns[s.ads[p.ad].campaign].TopRaise().Raise(bid)

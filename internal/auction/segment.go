@@ -1,6 +1,7 @@
 package auction
 
 import (
+	"math/bits"
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
@@ -10,24 +11,31 @@ import (
 	"github.com/permille/permille/internal/money"
 )
 
-// segment indexes the ads of some campaigns. Its large parts hold no pointers, so they cost the garbage collector nothing.
+// segment indexes the ads of some campaigns. Cache misses cost an auction more than its logic does,
+// so a segment is a few flat arrays, and copies from the catalog what every candidate is asked.
 type segment struct {
-	campaigns []*campaign // by id
+	campaigns []campaign // by id
 	ads       []placedAd
-	histories []history // of the ads
 	adsByName map[uint64]int32
 
-	postings    []posting
-	lists       map[uint64]list // of items, categories and titles' words
-	terms       []term
-	termsByEnds map[uint64]span
-	words       []keyword.Word
-	rankings    []atomic.Pointer[ranking]
+	postings []posting
+	lists    map[uint64]list // of items, categories and titles' words
+	titled   bool            // some are of titles
+	rankings []atomic.Pointer[ranking]
+	words    []keyword.Word
+
+	// The terms lie in the order of their buckets.
+	buckets    []int32 // where each starts, and where the last ends
+	terms      []term
+	signatures []signature // of the terms
 }
 
 // campaign is a campaign with its negatives ready to match.
 type campaign struct {
 	*catalog.Campaign
+	advertiser uint64 // a hash
+	choosy     bool   // it has a rule about when, where or to whom it is shown
+
 	negatives      phrases
 	groupNegatives []phrases
 	products       map[string]*catalog.Product // as they were indexed, for its ads with no keywords; nil if unknown
@@ -35,9 +43,12 @@ type campaign struct {
 }
 
 type placedAd struct {
-	campaign, group, index int32
-	title                  span // of words; empty unless it matches by its product's
-	signature              signature
+	*catalog.Ad
+	history         history
+	campaign, group int32
+	paused          bool // it, its group or its campaign
+	title           span // of words; empty unless it matches by its product's
+	signature       signature
 }
 
 // posting is one way to reach an ad.
@@ -63,11 +74,10 @@ type list struct {
 
 // term is a keyword and a match type, with all the ads that bid on it.
 type term struct {
-	signature signature
-	words     span
-	list      list
-	match     keyword.Match
-	banner    bool
+	words  span
+	list   list
+	match  keyword.Match
+	banner bool
 }
 
 func nameKey(banner bool, how via, name string) uint64 {
@@ -80,8 +90,11 @@ func nameKey(banner bool, how via, name string) uint64 {
 
 func titleKey(shape uint32) uint64 { return uint64(shape) }
 
-func endsKey(first, last uint32) uint64 {
-	return uint64(min(first, last))<<32 | uint64(max(first, last))
+// bucket returns where a keyword is filed, given the shapes of its first and last words in either order.
+func (s *segment) bucket(first, last uint32) uint32 {
+	mixed := (uint64(min(first, last))<<32 | uint64(max(first, last))) * 0x9E3779B97F4A7C15
+	bucket, _ := bits.Mul64((mixed^mixed>>32)*0x9E3779B97F4A7C15, uint64(len(s.buckets)-1))
+	return uint32(bucket)
 }
 
 func adKey(campaign, item, creative string) uint64 {

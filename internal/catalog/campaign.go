@@ -43,6 +43,7 @@ type Campaign struct {
 	Advertiser string       `json:"advertiser" setup:"-"`
 	HighestBid money.Micros `json:"highest_bid,omitempty" setup:"-"` // ever; 0 if it never had a bid
 
+	packed    bool
 	indexOnce sync.Once
 	adsByName map[[2]string]placedAd
 }

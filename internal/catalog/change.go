@@ -82,6 +82,9 @@ var collections = []interface {
 
 // With returns the catalog after a change.
 func (c *Catalog) With(change *Change) *Catalog {
+	for _, campaign := range change.Campaigns {
+		campaign.pack()
+	}
 	next := *c
 	next.Version, next.Settings = change.Version, cmp.Or(change.Settings, c.Settings)
 	for _, kind := range collections {

@@ -157,5 +157,8 @@ type Batch struct {
 	Facts   []Fact
 	Rejects []Reject
 
+	// Release, if set, may be called by the runtime once it has no more use for the facts.
+	Release func()
+
 	TextBytes int // of the text that it was read from and keeps in memory, blank lines too; not logged
 }

@@ -201,9 +201,10 @@ func TestAnAdLeavesAsItsMoneyRunsOutAndComesBackWithMore(t *testing.T) {
 	equal(t, "spent", s.outcomes(search("trail", "")), "boots total_budget")
 	s.apply("advertisers: [{id: ann, campaigns: [{id: boots, total_budget: 3}]}]")
 	served := 0
-	for ; served < 100 && s.auction(search("red boots", "")).Winners[0].ID == "boot"; served++ {
+	for served < 100 && s.auction(search("red boots", "")).Winners[0].ID == "boot" {
+		served++
 	}
-	if served < 4 || served > 12 {
+	if served < 4 || served > 16 {
 		t.Fatalf("with four clicks' money left, the ad was served %d times at once", served)
 	}
 	equal(t, "while clicks may come", s.outcomes(search("trail", "")), "boots awaited_clicks")

@@ -170,8 +170,8 @@ func TestPagesOfAnySiteMayCall(t *testing.T) {
 	if preflight.Code != http.StatusNoContent || !strings.Contains(allowed, "X-UA") || !strings.Contains(allowed, "Authorization") {
 		t.Fatal(preflight.Code, preflight.Header())
 	}
-	equal(t, "an error's origin", s.post("wrong", "/v2/events", "{}").Header().Get("Access-Control-Allow-Origin"), "*")
-	equal(t, "the other paths", s.browse("OPTIONS", "/v1/report").Header().Get("Access-Control-Allow-Origin"), "")
+	equal(t, "an error's origin", s.post("wrong", "/v2/events", "{}", "Origin", "https://shop.example").Header().Get("Access-Control-Allow-Origin"), "*")
+	equal(t, "the other paths", s.browse("OPTIONS", "/v1/report", "Origin", "https://shop.example").Header().Get("Access-Control-Allow-Origin"), "")
 }
 
 func TestTheProtocolsErrors(t *testing.T) {

@@ -25,6 +25,10 @@ type Meter struct {
 	settings *catalog.Settings
 	campaign *catalog.Campaign
 	levels   []level // the campaign's, and then those of the accounts above it
+
+	// These spare an auction the cache misses of looking elsewhere.
+	cpm, even, raised bool
+	usualLevels       [2]level
 }
 
 type level struct {
@@ -37,7 +41,8 @@ type level struct {
 // Meter returns a campaign's meter.
 func (p *Pacer) Meter(cat *catalog.Catalog, c *catalog.Campaign) *Meter {
 	m, payer := &Meter{pacer: p, settings: cat.Settings, campaign: c}, cat.Payer(c.Advertiser)
-	m.levels = append(make([]level, 0, 2), level{p.purse(owner{c.ID, true}), cat.Zone(cat.Advertisers[c.Advertiser]), c.DailyBudget, c.TotalBudget, false})
+	m.cpm, m.even, m.raised = event.Pricing(c.Pricing) == event.CPM, c.Pacing == catalog.Even, len(c.Raises) > 0
+	m.levels = append(m.usualLevels[:0], level{p.purse(owner{c.ID, true}), cat.Zone(cat.Advertisers[c.Advertiser]), c.DailyBudget, c.TotalBudget, false})
 	for a := range cat.Lineage(c.Advertiser) {
 		m.levels = append(m.levels, level{p.purse(owner{a.ID, false}), cat.Zone(a), a.DailyBudget, a.TotalBudget, a.ID == payer})
 	}
@@ -49,7 +54,7 @@ func (m *Meter) Zone() calendar.Zone { return m.levels[0].zone }
 
 // terms returns how many charges a price is for, and a high guess at the share of served ads that are charged.
 func (m *Meter) terms() (charges money.Micros, guess float64) {
-	if event.Pricing(m.campaign.Pricing) == event.CPM {
+	if m.cpm {
 		return 1000, 1
 	}
 	return 1, 0.1
@@ -82,7 +87,9 @@ func (m *Meter) Allow(now int64, bid money.Micros) (money.Micros, Limit) {
 		l.Lock()
 		l.awaited.age(now)
 		if i == 0 {
-			earmarked, l.daily = l.funds, m.campaign.DailyBudgetAt(l.zone, now)
+			if earmarked = l.funds; m.raised {
+				l.daily = m.campaign.DailyBudgetAt(l.zone, now)
+			}
 		}
 		atWorst := l.awaited.atWorst()
 		if l.pays {
@@ -92,7 +99,7 @@ func (m *Meter) Allow(now int64, bid money.Micros) (money.Micros, Limit) {
 		if budget, limited := l.daily.Limit(); limited {
 			today := l.zone.Day(now)
 			allowed.within(l.daily.Left(l.spentOn(today)), DailyBudget, atWorst)
-			early = early || m.campaign.Pacing == catalog.Even && allowed.most > 0 && m.ahead(i, now, today, budget, allowed.most)
+			early = early || m.even && allowed.most > 0 && m.ahead(i, now, today, budget, allowed.most)
 		}
 		l.Unlock()
 	}

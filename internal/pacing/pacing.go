@@ -33,7 +33,7 @@ type purse struct {
 	days         [4]daySpend // the latest, by day modulo 4
 	awaited      awaited
 	yield        yield // a campaign's
-	plan         *plan
+	plan         plan
 }
 
 type daySpend struct {

@@ -49,8 +49,8 @@ func (m *Meter) ahead(at int, now int64, today calendar.Day, budget, charge mone
 	if at == 0 {
 		current.campaign = m.campaign
 	}
-	switch old := l.plan; {
-	case old == nil || old.day != today || old.budget != budget:
+	switch old := &l.plan; {
+	case old.day != today || old.budget != budget:
 		// The head start lets a new campaign show at once.
 		l.plan = newPlan(current, l.zone, now, float64(spent+max(budget/50, charge, min(10*charge, budget/2))))
 	case old.basis != current:
@@ -64,8 +64,8 @@ func (m *Meter) ahead(at int, now int64, today calendar.Day, budget, charge mone
 
 // newPlan spreads what a first target leaves of the budget over the hours to come, by their traffic.
 // What a raise adds goes to the hours of that raise.
-func newPlan(b basis, zone calendar.Zone, now int64, first float64) *plan {
-	p := &plan{basis: b, from: now - now%Step, targets: []float64{first}}
+func newPlan(b basis, zone calendar.Zone, now int64, first float64) plan {
+	p := plan{basis: b, from: now - now%Step, targets: []float64{first}}
 	var usual, raised []float64
 	for at := p.from; zone.Day(at) == b.day; at += Step {
 		weight, raise := b.trafficAt(at), money.Percent(0)

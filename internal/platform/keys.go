@@ -36,9 +36,9 @@ func (c Caller) advertiser(cat *catalog.Catalog, id string) (*catalog.Advertiser
 	return find("advertiser", id, cat.Advertisers)
 }
 
-// Authenticate returns the holder of a key.
-func (p *Platform) Authenticate(secret string) (Caller, bool) {
-	key := p.runtime.Catalog().Keys[catalog.Digest(secret)]
+// Authenticate returns the holder of the key with a digest.
+func (p *Platform) Authenticate(digest string) (Caller, bool) {
+	key := p.runtime.Catalog().Keys[digest]
 	if key == nil || key.Revoked {
 		return Caller{}, false
 	}

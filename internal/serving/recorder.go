@@ -38,6 +38,13 @@ func newRecorder(runtime stream.Runtime, now func() time.Time) *recorder {
 	return &recorder{runtime: runtime, now: now, filled: make(chan struct{}, 1), flushing: semaphore.NewWeighted(1)}
 }
 
+var blocks = sync.Pool{New: func() any { return new([batchFacts]event.Fact) }}
+
+func newBatch() *event.Batch {
+	block := blocks.Get().(*[batchFacts]event.Fact)
+	return &event.Batch{Facts: block[:0], Release: func() { blocks.Put(block) }}
+}
+
 // add copies one auction's facts.
 func (r *recorder) add(facts []event.Fact) {
 	r.mu.Lock()
@@ -52,7 +59,7 @@ func (r *recorder) add(facts []event.Fact) {
 			default:
 			}
 		}
-		r.waiting = append(r.waiting, &event.Batch{Facts: make([]event.Fact, 0, batchFacts)})
+		r.waiting = append(r.waiting, newBatch())
 	}
 	batch := r.waiting[len(r.waiting)-1]
 	batch.Facts = append(batch.Facts, facts...)

@@ -44,7 +44,7 @@ func (e *Engine) Serve(request *auction.Request, shopper client.Shopper, answer 
 			return err
 		}
 		if d.tokens = append(d.tokens, sealed); bid.Barred == event.NoReason { // a crawler's clicks will cost nothing
-			index.Meter(winner.Campaign.ID).Served(request.Now, winner.Price)
+			winner.Meter.Served(request.Now, winner.Price)
 		}
 	}
 	e.recorder.add(d.facts)
@@ -76,5 +76,5 @@ func makeBid(e *event.Event, winner *auction.Entry, rank int) {
 	text := &e.Text
 	text[event.ID], text[event.IP], text[event.UserAgent] = token.EventID(text[event.RequestID], rank), "", "" // its request has them
 	text[event.Advertiser], text[event.Campaign] = winner.Campaign.Advertiser, winner.Campaign.ID
-	text[event.Item], text[event.Creative], text[event.Keyword] = winner.Ad.Item, winner.Ad.Creative, winner.Keyword
+	text[event.Item], text[event.Creative], text[event.Keyword] = winner.Ad.Item, winner.Ad.Creative, winner.Keyword()
 }

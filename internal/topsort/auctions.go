@@ -177,7 +177,7 @@ func Result(cat *catalog.Catalog, request *auction.Request, result *auction.Resu
 		shown.Closed = string(result.Closed)
 		for _, e := range slices.Concat(result.Winners, result.Others) {
 			candidate := client.Candidate{
-				Advertiser: e.Campaign.Advertiser, Campaign: e.Campaign.ID, Item: e.Ad.Item, Creative: e.Ad.Creative, Keyword: e.Keyword,
+				Advertiser: e.Campaign.Advertiser, Campaign: e.Campaign.ID, Item: e.Ad.Item, Creative: e.Ad.Creative, Keyword: e.Keyword(),
 				Bid: e.Bid.String(), Weight: e.Weight.Fraction(), Outcome: cmp.Or(string(e.Reason), "won"),
 			}
 			if e.Reason == "" {

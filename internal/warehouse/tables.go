@@ -68,7 +68,7 @@ var Visitor = func() string {
 
 func textColumns() (columns []factColumn) {
 	varied := event.SetOf(event.ID, event.User, event.Device, event.DeviceMD5, event.DeviceSHA256, event.RequestID,
-		event.IP, event.Referrer, event.To, event.Ref, event.Extra)
+		event.Query, event.Keyword, event.IP, event.Referrer, event.To, event.Ref, event.Extra)
 	for field := event.ID; field < event.FieldCount; field++ {
 		columns = append(columns, factColumn{
 			Name: field.String(), Text: func(f *event.Fact) string { return f.Text[field] }, Varied: varied&event.SetOf(field) != 0,

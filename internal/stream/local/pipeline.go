@@ -150,7 +150,9 @@ func (r *Runtime) writeRows() {
 		if r.Err() == nil {
 			r.check("writing the warehouse", r.lake.Write(j.rows))
 		}
-		r.queued.Release(j.weight)
+		if r.queued.Release(j.weight); j.record != nil && j.record.batch != nil && j.record.batch.Release != nil {
+			j.record.batch.Release()
+		}
 		if r.Err() == nil && (j.barrier || j.checkpoint != nil) {
 			r.check("writing the warehouse", r.lake.Seal(r.now()))
 		}
