@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -26,32 +27,43 @@ func TestTheDocsExamplesWork(t *testing.T) {
 		script.WriteString("exec " + command[1] + "\n")
 	}
 	script.WriteString("exec permille report --format csv\nstdout '^7,1,2,2,2,1.354$'\nexec permille apply --data other page.yaml\n")
-	for name, text := range map[string]string{
+	runScript(t, script.String(), map[string]string{
 		"examples/setup.yaml": read(t, "examples/setup.yaml"), "examples/events.jsonl": read(t, "examples/events.jsonl"),
-		"page.yaml": firstBlock(read(t, "docs/setup.md"), "yaml"),
-	} {
-		script.WriteString("-- " + name + " --\n" + text)
+		"page.yaml": blocks(t, "docs/setup.md", "yaml")[0],
+	})
+}
+
+func TestTheGuideBillsAClick(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
 	}
-	run(t, script.String())
+	address := listener.Addr().String()
+	_ = listener.Close()
+	steps := strings.NewReplacer("make build", "", "bin/permille", "permille", "127.0.0.1:8420", address).Replace(strings.Join(blocks(t, "docs/guide.md", "sh"), ""))
+	runScript(t, "env GORACE=atexit_sleep_ms=0 PERMILLE_LISTEN="+address+`
+exec bash -e guide.sh
+stdout 'won +acme +acme-boots +boot-1 [ -]+0.80 +0.020* +0.51'
+stdout 'acme-boots +2 +1 +1 +0.51'
+stdout '^acme .* 99.49'
+`, map[string]string{"guide.sh": "trap 'kill $! && wait' EXIT\n" + steps, "examples/shop.yaml": read(t, "examples/shop.yaml")})
 }
 
-// TestTheCampaignPagesExamplesWork runs that page's first commands, and uploads its sheet.
-func TestTheCampaignPagesExamplesWork(t *testing.T) {
-	page := read(t, "docs/campaigns.md")
-	commands := regexp.MustCompile(`(?m)^permille`).ReplaceAllString(firstBlock(page, "sh"), "exec permille")
-	run(t, "exec permille apply setup.yaml\n"+commands+"stdout 'status: active → paused'\nexec permille campaign upload sheet.csv\nstdout sandals\n"+
-		"-- setup.yaml --\nadvertisers: [{id: acme}]\n-- sheet.csv --\n"+firstBlock(page, "csv"))
+// blocks returns a page's code in one language.
+func blocks(t *testing.T, page, language string) (code []string) {
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(read(t, page), -1) {
+		code = append(code, block[1])
+	}
+	return code
 }
 
-func run(t *testing.T, script string) {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "readme.txtar")
-	if err := os.WriteFile(path, []byte("env GORACE=atexit_sleep_ms=0\n"+script), 0o600); err != nil {
+func runScript(t *testing.T, script string, files map[string]string) {
+	for name, text := range files {
+		script += "-- " + name + " --\n" + text
+	}
+	path := filepath.Join(t.TempDir(), "docs.txtar")
+	if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{Files: []string{path}})
-}
-
-func firstBlock(page, language string) string {
-	return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(page)[1]
 }

@@ -75,7 +75,7 @@ type Auctioneer struct {
 	signature signature
 	shapes    []uint32
 	spans     []span
-	terms     []term
+	terms     []int32
 	rates     rates
 	placement *catalog.Placement
 	reserve   money.Micros

@@ -59,12 +59,13 @@ func (a *Auctioneer) gatherKeywords(p *part) {
 	for _, bucket := range a.spans {
 		for t := bucket.start; t < bucket.end; t++ {
 			if a.signature.covers(p.signatures[t]) {
-				a.terms = append(a.terms, p.terms[t])
+				a.terms = append(a.terms, t)
 			}
 		}
 	}
-	for _, term := range a.terms {
-		if term.banner == a.Banner && a.query.Matches(p.wordsOf(term.words), term.match) {
+	slices.Sort(a.terms)
+	for _, t := range slices.Compact(a.terms) { // two pairs may share a bucket
+		if term := &p.terms[t]; term.banner == a.Banner && a.query.Matches(p.wordsOf(term.words), term.match) {
 			a.offer(p, term.list, viaKeyword, 1)
 		}
 	}

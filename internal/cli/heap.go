@@ -10,6 +10,7 @@ import (
 // no room to spare the collector would never rest, so the limit stays half again above what is in use.
 func limitHeap(bytes int64) {
 	debug.SetMemoryLimit(bytes)
+	debug.SetGCPercent(200) // auctions are slower while the collector runs, so let it run less often
 	go func() {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		for range time.Tick(200 * time.Millisecond) {

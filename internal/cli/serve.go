@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"syscall"
 
@@ -57,6 +58,11 @@ func listen(ctx context.Context, c *connection, address string) (_ net.Listener,
 
 // serve withdraws the server's address as it starts to stop, so that new commands wait for the folder instead.
 func serve(ctx context.Context, c *connection, listener net.Listener) error {
+	// With so few threads, one that writes Parquet or marks memory would hold up half the requests.
+	// Given more, the system's scheduler lets those in.
+	if cores := runtime.NumCPU(); cores < 4 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(2 * cores)
+	}
 	held := c.folder
 	defer context.AfterFunc(ctx, func() { _ = held.Withdraw() })()
 	return c.node.Serve(ctx, listener)

@@ -57,7 +57,7 @@ func (m *Meter) ahead(at int, now int64, today calendar.Day, budget, charge mone
 		l.plan = newPlan(current, l.zone, now, old.target(now-now%Step))
 	}
 	// Until the plan ends, enough is kept back that a run of luck cannot end the day early.
-	target, kept := l.plan.target(now), min(3*charge, budget/10)
+	target, kept := l.plan.target(now), min(2*charge, budget/10)
 	return target < float64(budget) &&
 		(float64(spent+charge)+l.awaited.mean > target || float64(spent+charge+kept)+l.awaited.atWorst() > float64(budget))
 }

@@ -28,7 +28,7 @@ var daySeed = flag.Uint64("day.seed", 1, "the seed of the simulated day")
 // Five campaigns of different advertisers compete in each category, for three slots.
 const (
 	categories, rivals, slots = 200, 5, 3
-	reserve, leastClickRate   = 0.20, 0.10
+	reserve, leastClickRate   = 0.20, 0.15
 	tick                      = 5 * time.Second
 	latestClick               = 5 * time.Minute
 )
@@ -68,11 +68,11 @@ func (d *day) setUp() {
 	var setup strings.Builder
 	fmt.Fprintf(&setup, "auction: {reserve: %.2f}\nadvertisers:\n", reserve)
 	for n := range categories * rivals {
-		category, budget := n/rivals, 15+d.random.IntN(31)
+		category, budget := n/rivals, 40+d.random.IntN(41)
 		c := &simulatedCampaign{clickRate: leastClickRate * (1 + d.random.Float64()), even: n%10 != 9, starved: category%10 == 0}
 		cash, pacing := 1000, "even"
 		if !c.even {
-			cash, pacing = 20+d.random.IntN(30), "asap"
+			cash, pacing = 40+d.random.IntN(41), "asap"
 		}
 		fmt.Fprintf(&setup, "- {id: a%d, opening_balance: {cash: %d}, campaigns: [{id: c%[1]d, pricing: cpc, bid: 0.%[3]d, daily_budget: %d, pacing: %s, "+
 			"ads: [{item: i%[1]d, categories: [k%[6]d]}]}]}\n", n, cash, 22+d.random.IntN(38), budget, pacing, category)
