@@ -37,7 +37,10 @@ func (p *Platform) Serving(ctx context.Context) (*serving.Engine, error) {
 		if err != nil {
 			return nil, err
 		}
+		p.amending.Lock() // a change made meanwhile found no engine to tell
+		_ = engine.Refresh(ctx)
 		p.engine.Store(engine)
+		p.amending.Unlock()
 	}
 	return p.engine.Load(), nil
 }
