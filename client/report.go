@@ -16,13 +16,14 @@ type ReportRequest struct {
 	Metrics  []string
 	Where    []string // each "dimension=value"
 	From, To string   // days such as 2026-03-02, both included
+	Model    string   // how sales are credited: last (the default), first or linear
 	Stale    bool     // do not wait for what is still being processed
 }
 
 func (r ReportRequest) query() url.Values {
 	return url.Values{
 		"by": {strings.Join(r.By, ",")}, "metrics": {strings.Join(r.Metrics, ",")}, "where": r.Where,
-		"from": {r.From}, "to": {r.To}, "stale": flag(r.Stale),
+		"from": {r.From}, "to": {r.To}, "model": {r.Model}, "stale": flag(r.Stale),
 	}
 }
 

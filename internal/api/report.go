@@ -17,6 +17,7 @@ type ReportInput struct {
 	Where   []string `query:"where,explode" maxItems:"1000" doc:"dimension=value. Repeat it to allow several values, or to filter on several dimensions"`
 	From    string   `query:"from" doc:"The first day, such as 2026-03-02"`
 	To      string   `query:"to" doc:"The last day"`
+	Model   string   `query:"model" doc:"How sales are credited: last (the default), first or linear"`
 	Stale   bool     `query:"stale" doc:"Do not wait for what is still being processed"`
 }
 

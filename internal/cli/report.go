@@ -21,6 +21,7 @@ type reportCommand struct {
 	Where   []string `sep:"none" placeholder:"DIMENSION=VALUE" help:"Keep only what matches. Repeat it for more values or dimensions."`
 	From    string   `placeholder:"DAY" help:"The first day, such as 2026-03-02."`
 	To      string   `placeholder:"DAY" help:"The last day."`
+	Model   string   `placeholder:"MODEL" help:"Credit a sale to its last touch (the default), its first, or linear to all."`
 	Stale   bool     `help:"Do not wait for what is still being processed."`
 	output
 }
@@ -40,7 +41,7 @@ func reportHelp() kong.Vars {
 }
 
 func (r *reportCommand) Run(ctx context.Context, server *client.Client) error {
-	request := client.ReportRequest{By: r.By, Metrics: r.Metrics, Where: r.Where, From: r.From, To: r.To, Stale: r.Stale}
+	request := client.ReportRequest{By: r.By, Metrics: r.Metrics, Where: r.Where, From: r.From, To: r.To, Model: r.Model, Stale: r.Stale}
 	export, err := server.ExportReport(ctx, request, r.format())
 	if err != nil {
 		return err

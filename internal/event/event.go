@@ -23,12 +23,32 @@ const (
 	Activity
 	Link
 	Refund
+	Unlink
 )
 
-// TypeNames spells each Type.
-var TypeNames = []string{"request", "bid", "impression", "click", "conversion", "return", "activity", "link", "refund"}
+// The types of the facts that are derived from events. Nobody can send them.
+const (
+	Credit     Type = iota + 32 // a touch's share of an order line
+	Commission                  // what a cpa or cps campaign pays for one
+	NewUser                     // a person's earliest activity in an app
+	Person                      // a linked visitor's place in a person
+)
 
-func (t Type) String() string { return TypeNames[t] }
+// TypeNames spells each Type of event, and DerivedNames the others.
+var (
+	TypeNames    = []string{"request", "bid", "impression", "click", "conversion", "return", "activity", "link", "refund", "unlink"}
+	DerivedNames = []string{"credit", "commission", "new_user", "person"}
+)
+
+// Derived reports whether facts of this type are no events.
+func (t Type) Derived() bool { return t >= Credit }
+
+func (t Type) String() string {
+	if t.Derived() {
+		return DerivedNames[t-Credit]
+	}
+	return TypeNames[t]
+}
 
 // ParseType finds a type by its name in lower case.
 func ParseType(name string) (Type, bool) {

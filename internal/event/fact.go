@@ -92,17 +92,36 @@ type Fact struct {
 	Overdelivery money.Micros
 	Refund       money.Micros
 
+	// A Credit's Value is its share of the sale, and its Quantity its share of the conversion, in millionths.
+	Touched int64 // when its touch was
+	Credit  CreditKind
+
 	Status  Status
 	Reason  Reason
 	Cancels bool // the row counts as minus one event, and its amounts are negative
 }
 
+// CreditKind says under which models a Credit holds, and what kind of sale it is. The bits are stored.
+type CreditKind uint8
+
+// The bits of a CreditKind.
+const (
+	LastTouch CreditKind = 1 << iota
+	FirstTouch
+	Linear
+	Halo
+	ViewThrough
+	NewToBrand
+)
+
 // Refuse gives the fact a reason and the status that goes with it.
 func (f *Fact) Refuse(reason Reason) { f.Status, f.Reason = reasons[reason].status, reason }
 
-// Sign is how many events the row counts as: 1 or -1.
+// Sign is how many events the row counts as: 1, -1, or if it is derived, none.
 func (f *Fact) Sign() int64 {
-	if f.Cancels {
+	if f.Type.Derived() {
+		return 0
+	} else if f.Cancels {
 		return -1
 	}
 	return 1
@@ -112,5 +131,8 @@ func (f *Fact) Sign() int64 {
 func (f Fact) Cancel() Fact {
 	f.Cancels = !f.Cancels
 	f.Cash, f.Bonus, f.Overdelivery, f.Refund = -f.Cash, -f.Bonus, -f.Overdelivery, -f.Refund
+	if f.Type.Derived() {
+		f.Value, f.Quantity = -f.Value, -f.Quantity
+	}
 	return f
 }

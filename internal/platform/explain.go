@@ -46,7 +46,7 @@ func (p *Platform) Explain(ctx context.Context, id string, paging Paging) (*clie
 	add("arg_min(%q, correction)", first)
 	add("arg_max(%q, correction) FILTER (sign = 1)", map[string]any{"status": &s.Status, "reason": &s.Reason})
 	add("sum(%q)::BIGINT", map[string]any{"cash": &s.cash, "bonus": &s.bonus, "overdelivery": &s.overdelivery, "refund": &s.refunded})
-	l.table = "(SELECT seq" + columns + " FROM facts WHERE id = ? GROUP BY seq)"
+	l.table = "(SELECT seq" + columns + " FROM facts WHERE id = ? AND sign <> 0 GROUP BY seq)"
 
 	page, err := list(ctx, p, l, paging, s.tell)
 	if err == nil && len(page.Items) == 0 && paging.Cursor == "" {

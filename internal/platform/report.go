@@ -31,7 +31,7 @@ func (p *Platform) OpenReport(ctx context.Context, caller Caller, request client
 		}
 		return cat.Zone(cat.Advertisers[advertiser])
 	}
-	query, err := report.Parse(report.Request{By: request.By, Metrics: request.Metrics, Where: request.Where, From: request.From, To: request.To}, zoneOf)
+	query, err := report.Parse(report.Request{By: request.By, Metrics: request.Metrics, Where: request.Where, From: request.From, To: request.To, Model: request.Model}, zoneOf)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,9 @@
 package report
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/table"
@@ -30,7 +33,7 @@ var Dimensions = []Dimension{
 	{Name: "placement", Meaning: "Where the ad was shown"},
 	{Name: "geo", Meaning: "The shopper's region"},
 	{Name: "os", Meaning: "The shopper's operating system"},
-	{Name: "type", Meaning: "The event's type", values: event.TypeNames},
+	{Name: "type", Meaning: "The event's type; or credit, commission or new_user, for what is derived from events", values: slices.Concat(event.TypeNames, event.DerivedNames)},
 	{Name: "status", Meaning: "What became of the event", values: event.StatusNames},
 	{Name: "reason", Meaning: "The rule that gave it that status", values: event.ReasonNames()},
 	{Name: "source", Meaning: "The source that read it; empty for Permille's own layout"},
@@ -63,12 +66,23 @@ func valid(t event.Type) sum {
 	return count("type = '" + t.String() + "' AND status IN ('billed', 'counted', 'unbilled')")
 }
 
+// inModel stands for the condition that a credit holds under the report's model.
+const inModel = "{model}"
+
+// Models are the ways to share a sale among its touches.
+var Models = map[string]event.CreditKind{"last": event.LastTouch, "first": event.FirstTouch, "linear": event.Linear}
+
+func creditIs(kind event.CreditKind) string {
+	return fmt.Sprintf("credit %% %d >= %d", 2*int(kind), kind)
+}
+
 func amounts(columns ...string) sum { return sum{columns: columns} }
 
 var (
 	impressions = valid(event.Impression)
 	clicks      = valid(event.Click)
 	spend       = amounts("cash", "bonus")
+	sales       = sum{[]string{"value"}, inModel}
 )
 
 // Metrics lists them all.
@@ -86,9 +100,13 @@ var Metrics = []Metric{
 	{Name: "gross_spend", Meaning: "Money charged, before refunds", Kind: table.Money, sum: amounts("cash", "bonus", "refund")},
 	{Name: "refunds", Meaning: "Money returned, on the day of its click", Kind: table.Money, sum: amounts("refund")},
 	{Name: "overdelivery", Meaning: "Money not charged because a bid, budget or balance was reached", Kind: table.Money, sum: amounts("overdelivery")},
+	{Name: "conversions", Meaning: "Order lines credited to ads, on the order's day; a share of one is a fraction", Kind: table.Ratio, sum: sum{[]string{"quantity"}, inModel}},
+	{Name: "sales", Meaning: "Their value, less returns", Kind: table.Money, sum: sales},
+	{Name: "new_users", Meaning: "People whose earliest valid activity in an app is this one", Kind: table.Count, sum: sum{[]string{"quantity"}, "type = 'new_user'"}},
 	{Name: "ctr", Meaning: "Clicks ÷ impressions", Kind: table.Ratio, sum: clicks, per: &impressions, times: 1_000_000},
 	{Name: "cpc", Meaning: "Spend ÷ clicks", Kind: table.Money, sum: spend, per: &clicks, times: 1},
 	{Name: "cpm", Meaning: "Spend ÷ impressions × 1,000", Kind: table.Money, sum: spend, per: &impressions, times: 1000},
+	{Name: "roas", Meaning: "Sales ÷ spend", Kind: table.Ratio, sum: sales, per: &spend, times: 1_000_000},
 }
 
 // DefaultMetrics are those of a report that names none.

@@ -1,11 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/table"
 )
@@ -15,6 +17,7 @@ type Request struct {
 	By, Metrics []string
 	Where       []string // "dimension=value". A fact must match one of the values given for each dimension
 	From, To    string   // days, both included
+	Model       string   // one of Models; the default is last
 }
 
 // Query is a request that has been checked against the dictionary.
@@ -24,6 +27,7 @@ type Query struct {
 	filters  []filter
 	from, to *calendar.Day
 	zone     calendar.Zone
+	model    event.CreditKind
 }
 
 type filter struct {
@@ -33,7 +37,10 @@ type filter struct {
 
 // Parse checks a request. zoneOf gives an advertiser's time zone, and the platform's for "".
 func Parse(request Request, zoneOf func(advertiser string) calendar.Zone) (*Query, error) {
-	q := &Query{zone: zoneOf("")}
+	q := &Query{zone: zoneOf(""), model: Models[strings.ToLower(cmp.Or(request.Model, "last"))]}
+	if q.model == 0 {
+		return nil, invalid("the model is %s; it must be last, first or linear", fault.Quote(request.Model))
+	}
 	var err error
 	if q.by, err = lookUp("dimension", request.By, Dimensions, dimensionName); err != nil {
 		return nil, err

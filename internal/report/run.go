@@ -94,7 +94,8 @@ func (q *Query) build(page Page) (*statement, error) {
 			terms = append(terms, "total_"+column)
 		}
 		term := strings.Join(terms, " + ")
-		for _, column := range []string{"type", "status"} {
+		total.when = strings.ReplaceAll(total.when, inModel, creditIs(q.model))
+		for _, column := range []string{"type", "status", "credit"} {
 			if strings.Contains(total.when, column) {
 				add(&inner, column)
 				add(&groups, column)

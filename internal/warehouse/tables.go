@@ -45,6 +45,8 @@ var Facts = Table[event.Fact]{Name: "facts", Columns: append(textColumns(), []fa
 	{Name: "price", Int: func(f *event.Fact) int64 { return int64(f.Price) }},
 	{Name: "value", Int: func(f *event.Fact) int64 { return int64(f.Value) }},
 	{Name: "quantity", Int: func(f *event.Fact) int64 { return f.Quantity }},
+	{Name: "touched", Int: func(f *event.Fact) int64 { return f.Touched }},
+	{Name: "credit", Int: func(f *event.Fact) int64 { return int64(f.Credit) }},
 	{Name: "cash", Int: func(f *event.Fact) int64 { return int64(f.Cash) }},
 	{Name: "bonus", Int: func(f *event.Fact) int64 { return int64(f.Bonus) }},
 	{Name: "overdelivery", Int: func(f *event.Fact) int64 { return int64(f.Overdelivery) }},
