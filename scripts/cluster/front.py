@@ -1,0 +1,55 @@
+"""Serves chDB, which is ClickHouse's engine without its server, over the part of its HTTP interface that Permille uses.
+
+A POST's body is a statement, or the data of the INSERT in its `query` parameter.
+"""
+
+import sys
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import chdb
+
+FOLDER, PORT = sys.argv[1], int(sys.argv[2])
+
+
+def run(insert: str | None, body: bytes) -> bytes:
+    with closing(chdb.connect(FOLDER)) as connection:
+        if insert is None:
+            return connection.query(body.decode(), "TabSeparated").bytes()
+        statement, data_format = insert.rsplit(" FORMAT ", 1)
+        with connection.send_insert(statement, data_format) as inserter:
+            inserter.append(body)
+            inserter.finish()
+        return b""
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        length = int(self.headers["Content-Length"])
+        body = self.rfile.read(length)
+        if len(body) < length:  # the sender has gone
+            self.close_connection = True
+            return
+        try:
+            status, answer = 200, run(parse_qs(urlsplit(self.path).query).get("query", [None])[0], body)
+        except RuntimeError as error:
+            status, answer = 500, str(error).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(answer)))
+        self.end_headers()
+        self.wfile.write(answer)
+
+    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+with closing(chdb.connect(FOLDER)):  # the engine runs for as long as one connection is open
+    Server(("127.0.0.1", PORT), Handler).serve_forever()
