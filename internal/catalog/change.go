@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/permille/permille/internal/calendar"
 )
@@ -57,6 +58,7 @@ var collections = []interface {
 	apply(*Catalog, *Change)
 	split(*Change, func(string, *Change))
 	add(to, from *Change)
+	copy(to *Change, from *Catalog)
 }{
 	collection[string, *Advertiser]{"advertiser", func(c *Change) *[]*Advertiser { return &c.Advertisers },
 		func(c *Catalog) *map[string]*Advertiser { return &c.Advertisers }, func(a *Advertiser) string { return a.ID }},
@@ -135,3 +137,29 @@ func (c *Change) Add(other *Change) {
 }
 
 func (k collection[K, V]) add(to, from *Change) { *k.list(to) = append(*k.list(to), *k.list(from)...) }
+
+// Whole returns the change that makes c from nothing.
+func (c *Catalog) Whole() *Change {
+	whole := &Change{Version: c.Version, Settings: c.Settings}
+	for _, kind := range collections {
+		kind.copy(whole, c)
+	}
+	return whole
+}
+
+func (k collection[K, V]) copy(to *Change, from *Catalog) {
+	*k.list(to) = slices.Collect(maps.Values(*k.lookup(from)))
+}
+
+// Effects are the parts of a change that the stages must act on, once.
+type Effects struct {
+	Author    string
+	Created   []*Advertiser
+	Forgotten []*ForgottenDay
+}
+
+// Effects returns what the change does to the state, given the advertisers that were there before it.
+func (c *Change) Effects(before map[string]*Advertiser) Effects {
+	created := slices.DeleteFunc(slices.Clone(c.Advertisers), func(a *Advertiser) bool { return before[a.ID] != nil })
+	return Effects{Author: c.Author, Created: slices.Clone(created), Forgotten: c.Forgotten}
+}

@@ -17,6 +17,14 @@ type Command struct {
 	Author string    `json:"author,omitempty"`
 }
 
+// Account is the advertiser whose tree the command is about.
+func (c *Command) Account() string {
+	if c.Refund != nil {
+		return c.Refund.Advertiser
+	}
+	return c.Move.Account
+}
+
 // Move is a top-up, a withdrawal or a transfer. The accounts and the campaign must exist.
 type Move struct {
 	Kind     Kind   `json:"kind"`

@@ -72,11 +72,11 @@ func fundLines(advertiser string, p payment, more ...line) []line {
 // post appends an entry to the journal and returns its number. One that does not balance is a bug,
 // and halts the stage before anything of this step is committed.
 func (s *Stage) post(e entry, lines []line) int64 {
-	number, sum := s.step.Seq+int64(len(s.output.Postings)), money.Micros(0)
+	number, sum := s.step.SeqOf(len(s.output.Postings)), money.Micros(0)
 	for _, l := range lines {
 		if sum += l.amount; l.amount != 0 {
 			s.output.Postings = append(s.output.Postings, Posting{
-				Seq: s.step.Seq + int64(len(s.output.Postings)), Entry: number, Time: s.step.Time, Day: e.day, Kind: e.kind,
+				Seq: s.step.SeqOf(len(s.output.Postings)), Entry: number, Time: s.step.Time, Day: e.day, Kind: e.kind,
 				Advertiser: l.advertiser, Account: l.account, Campaign: e.campaign, Ref: e.ref, Author: e.author, Amount: l.amount,
 			})
 		}

@@ -19,7 +19,17 @@ import (
 type Step struct {
 	Catalog *catalog.Catalog
 	Seq     int64 // the first of the sequence numbers that the record's postings take
+	Stride  int64 // how far apart they lie, if not 1. Partitions take turns with the numbers
 	Time    int64 // of receipt
+}
+
+// SeqOf returns the step's sequence number with an index.
+func (s Step) SeqOf(index int) int64 { return s.Seq + int64(index)*max(s.Stride, 1) }
+
+// Tables are those that the stage keeps its state in.
+var Tables = []state.Table{
+	state.Accounts, state.Campaigns, state.AccountDays, state.CampaignDays, state.Clicks, state.EarlyRefunds,
+	state.Answers, state.LaterClicks, state.UsualClicks, state.UnboundTokens,
 }
 
 // Output is what a step makes, beside the facts it was given.
@@ -90,15 +100,15 @@ func Concerns(f *event.Fact) bool {
 }
 
 // Adopt pays in the opening balances of the advertisers that a change creates.
-// The step's catalog is the one after the change.
-func (s *Stage) Adopt(step Step, before *catalog.Catalog, change *catalog.Change) Output {
+// The step's catalog is one after the change.
+func (s *Stage) Adopt(step Step, effects catalog.Effects) Output {
 	s.begin(step)
-	for _, advertiser := range change.Advertisers {
-		if funds := wallet(advertiser.OpeningBalance); before.Advertisers[advertiser.ID] == nil && funds.total() > 0 {
-			s.payIn(entry{kind: Opening, advertiser: advertiser.ID, author: change.Author}, funds)
+	for _, advertiser := range effects.Created {
+		if funds := wallet(advertiser.OpeningBalance); funds.total() > 0 {
+			s.payIn(entry{kind: Opening, advertiser: advertiser.ID, author: effects.Author}, funds)
 		}
 	}
-	for _, forgotten := range change.Forgotten { // that day's tokens are stale, so none gets this far
+	for _, forgotten := range effects.Forgotten { // that day's tokens are stale, so none gets this far
 		s.store.Discard(state.Range{Table: state.UnboundTokens, Period: uint32(forgotten.Day)})
 	}
 	return s.end()

@@ -69,7 +69,7 @@ func (d *daybook) currentLevel() Level {
 
 // Standing answers a Query.
 type Standing struct {
-	Before    int64 // it reflects exactly the postings with a lower Seq
+	Before    []int64 // by partition: it reflects exactly the postings whose Seq is under Before[Seq % len(Before)]
 	Accounts  map[string]Balance
 	Campaigns map[string]Balance
 	Levels    []Level
@@ -78,7 +78,7 @@ type Standing struct {
 // Read answers a query and changes nothing. next is the Seq that the next step will have.
 func (s *Stage) Read(cat *catalog.Catalog, next int64, query Query) Standing {
 	s.begin(Step{Catalog: cat})
-	standing := Standing{Before: next, Accounts: map[string]Balance{}, Campaigns: map[string]Balance{}}
+	standing := Standing{Before: []int64{next}, Accounts: map[string]Balance{}, Campaigns: map[string]Balance{}}
 	for _, id := range query.Accounts {
 		standing.Accounts[id] = s.balance(id)
 		if a := cat.Advertisers[id]; query.LevelsAt != 0 {

@@ -44,7 +44,7 @@ func (p *Platform) Explain(ctx context.Context, id string, paging Paging) (*clie
 		first[name] = s.texts[name]
 	}
 	add("arg_min(%q, correction)", first)
-	add("arg_max(%q, correction) FILTER (sign = 1)", map[string]any{"status": &s.Status, "reason": &s.Reason})
+	add("arg_max(%q, correction) FILTER (WHERE sign = 1)", map[string]any{"status": &s.Status, "reason": &s.Reason})
 	add("sum(%q)::BIGINT", map[string]any{"cash": &s.cash, "bonus": &s.bonus, "overdelivery": &s.overdelivery, "refund": &s.refunded})
 	l.table = "(SELECT seq" + columns + " FROM facts WHERE id = ? AND sign <> 0 GROUP BY seq)"
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
+	"strings"
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/ledger"
@@ -15,8 +15,13 @@ import (
 
 const (
 	maxDifferences = 100
-	everyPosting   = math.MaxInt64
+	everyPosting   = "true"
 )
+
+// postingsIn is the condition that picks the postings that a standing reflects.
+func postingsIn(standing ledger.Standing) string {
+	return fmt.Sprintf("seq < %s[seq %% %d + 1]", strings.ReplaceAll(fmt.Sprint(standing.Before), " ", ", "), len(standing.Before))
+}
 
 // Verify checks the ledger's balances against the journal, and the journal against the facts.
 // Traffic may flow meanwhile: each comparison is made at one position of the log.
@@ -67,8 +72,8 @@ func (v *verifier) entriesBalance(ctx context.Context) error {
 		nil, []any{&entry, &sum}, func() error { v.differ("the journal's entry %d is out of balance by %s", entry, sum); return nil })
 }
 
-// journalBalances adds up each account's postings before a Seq.
-func journalBalances(ctx context.Context, view warehouse.View, before int64) (map[string]ledger.Balance, error) {
+// journalBalances adds up each account's postings that meet a condition.
+func journalBalances(ctx context.Context, view warehouse.View, condition string) (map[string]ledger.Balance, error) {
 	balances := map[string]ledger.Balance{}
 	var id string
 	var b ledger.Balance
@@ -77,12 +82,12 @@ func journalBalances(ctx context.Context, view warehouse.View, before int64) (ma
 			sum(if(account IN ('cash', 'earmarked_cash'), amount, 0))::BIGINT,
 			sum(if(account IN ('bonus', 'earmarked_bonus'), amount, 0))::BIGINT,
 			sum(if(account IN ('earmarked_cash', 'earmarked_bonus'), amount, 0))::BIGINT
-		FROM journal WHERE seq < ? GROUP BY advertiser`,
-		[]any{before}, []any{&id, &b.Cash, &b.Bonus, &b.Earmarked}, func() error { balances[id] = b; return nil })
+		FROM journal WHERE `+condition+` GROUP BY advertiser`,
+		nil, []any{&id, &b.Cash, &b.Bonus, &b.Earmarked}, func() error { balances[id] = b; return nil })
 }
 
 func (v *verifier) balancesMatchJournal(ctx context.Context) error {
-	journal, err := journalBalances(ctx, v.view, v.standing.Before)
+	journal, err := journalBalances(ctx, v.view, postingsIn(v.standing))
 	for _, id := range v.query.Accounts {
 		held, posted := v.standing.Accounts[id], journal[id]
 		if held.Cash != posted.Cash || held.Bonus != posted.Bonus || held.Earmarked != posted.Earmarked {
@@ -99,8 +104,8 @@ func (v *verifier) spendMatchesJournal(ctx context.Context) error {
 	revenue := map[string]int64{}
 	var campaign string
 	var amount int64
-	err := v.view.Each(ctx, `SELECT campaign, sum(amount)::BIGINT FROM journal WHERE account = 'revenue' AND seq < ? GROUP BY campaign`,
-		[]any{v.standing.Before}, []any{&campaign, &amount}, func() error { revenue[campaign] = amount; return nil })
+	err := v.view.Each(ctx, `SELECT campaign, sum(amount)::BIGINT FROM journal WHERE account = 'revenue' AND `+postingsIn(v.standing)+` GROUP BY campaign`,
+		nil, []any{&campaign, &amount}, func() error { revenue[campaign] = amount; return nil })
 	for _, id := range v.query.Campaigns {
 		if spent := v.standing.Campaigns[id].Spent; spent != revenue[id] {
 			v.differ("the budgets of %s count %s as spent, but the journal has %s", id, decimal(spent), decimal(revenue[id]))

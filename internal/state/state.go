@@ -29,7 +29,7 @@ type Store interface {
 // MaxValueBytes bounds a value. It is several times the longest line that the edge takes.
 const MaxValueBytes = 1 << 20
 
-// Table is a kind of key. The numbers are stored: add new ones at the end.
+// Table is a kind of key. The numbers are stored: add new ones at the end, and to their stage's Tables.
 type Table uint8
 
 // The tables of the visitor stage, then those of the ledger.

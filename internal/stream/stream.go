@@ -19,6 +19,9 @@ type Runtime interface {
 	// Catalog returns the latest catalog.
 	Catalog() *catalog.Catalog
 
+	// Refresh returns once Catalog has every change that was acknowledged so far, by any node.
+	Refresh(ctx context.Context) error
+
 	// Amend makes a change durable and current. It fails with fault.Conflict, and changes nothing,
 	// unless change.Version follows the latest catalog's; and with fault.InvalidSetup if one of its locks holds.
 	Amend(ctx context.Context, change *catalog.Change) error

@@ -115,8 +115,8 @@ func TooOld(cat *catalog.Catalog, e *event.Event) bool {
 }
 
 // Adopt frees the ids of the days that a change forgets.
-func (s *Stage) Adopt(change *catalog.Change) {
-	for _, forgotten := range change.Forgotten {
+func (s *Stage) Adopt(effects catalog.Effects) {
+	for _, forgotten := range effects.Forgotten {
 		s.store.Discard(state.Range{Table: state.BulkIDs, Period: periodAfter(forgotten.Day, forgotten.Times-1)})
 	}
 }

@@ -20,6 +20,9 @@ type Stage struct {
 	wanted  []state.Key
 }
 
+// Tables are those that the stage keeps its state in.
+var Tables = []state.Table{state.BulkIDs, state.LastingIDs, state.ImpressionCounts, state.ClickTimes, state.ClickedRequests}
+
 // New returns a stage that remembers in store.
 func New(store state.Store) *Stage { return &Stage{store: store} }
 

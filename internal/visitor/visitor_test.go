@@ -101,7 +101,7 @@ func TestForgettingADayFreesItsIDsAndBillsNoStraggler(t *testing.T) {
 	judge()
 	change := &catalog.Change{Forgotten: []*catalog.ForgottenDay{{Day: 0, Sources: []string{""}, Times: 1}}}
 	cat = cat.With(change)
-	if stage.Adopt(change); judge() != event.TooOld || len(store) != 0 {
+	if stage.Adopt(change.Effects(nil)); judge() != event.TooOld || len(store) != 0 {
 		t.Fatalf("the repeat is %q, and %d keys are left", judge(), len(store))
 	}
 }

@@ -25,7 +25,16 @@ type Change struct {
 	Author    string
 }
 
-// Warehouse answers SQL.
+// History returns the rows of a change made at a time, numbered from seq.
+func History(change *catalog.Change, seq, time int64) []Change {
+	rows := make([]Change, len(change.Steps))
+	for i, step := range change.Steps {
+		rows[i] = Change{Step: step, Seq: seq + int64(i), Time: time, Author: change.Author}
+	}
+	return rows
+}
+
+// Warehouse answers SQL. Queries are written for DuckDB, and the tests run them on ClickHouse too.
 type Warehouse interface {
 	// View returns the tables as they are now. It holds all the rows of a record, or none.
 	View() View

@@ -4,6 +4,7 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"unsafe"
 )
 
 // AppendInt appends a signed varint.
@@ -24,14 +25,23 @@ func AppendString(buf []byte, text string) []byte {
 	return append(binary.AppendUvarint(buf, uint64(len(text))), text...)
 }
 
+// AppendBytes is AppendString for bytes.
+func AppendBytes(buf, data []byte) []byte {
+	return append(binary.AppendUvarint(buf, uint64(len(data))), data...)
+}
+
 // Reader reads values in the order they were appended. After a fault it yields zeros.
 type Reader struct {
 	rest   []byte
 	broken bool
+	shared bool
 }
 
 // NewReader reads data, which it does not change.
 func NewReader(data []byte) *Reader { return &Reader{rest: data} }
+
+// NewSharingReader reads data that will never change. Its texts point into the data, and keep it all in memory.
+func NewSharingReader(data []byte) *Reader { return &Reader{rest: data, shared: true} }
 
 // Int reads a signed varint.
 func (r *Reader) Int() int64 {
@@ -66,14 +76,23 @@ func (r *Reader) Count() int {
 
 // Text reads a string.
 func (r *Reader) Text() string {
+	data := r.Bytes()
+	if r.shared && len(data) > 0 {
+		return unsafe.String(&data[0], len(data))
+	}
+	return string(data)
+}
+
+// Bytes reads a string without copying it.
+func (r *Reader) Bytes() []byte {
 	length, size := binary.Uvarint(r.rest)
 	if size <= 0 || length > uint64(len(r.rest)-size) {
 		r.fail()
-		return ""
+		return nil
 	}
-	text := string(r.rest[size : size+int(length)])
+	data := r.rest[size : size+int(length)]
 	r.rest = r.rest[size+int(length):]
-	return text
+	return data
 }
 
 // Rest returns the bytes not yet read.

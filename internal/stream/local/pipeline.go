@@ -123,13 +123,12 @@ func (r *Runtime) apply(j *job) {
 			break
 		}
 		step.Catalog = cat.With(rec.Change)
-		r.stages.visitor.Adopt(rec.Change)
-		output = r.stages.ledger.Adopt(step, cat, rec.Change)
+		effects := rec.Change.Effects(cat.Advertisers)
+		r.stages.visitor.Adopt(effects)
+		output = r.stages.ledger.Adopt(step, effects)
 		r.checkpoints.changes = append(r.checkpoints.changes, rec.Change)
 		r.catalog.Store(step.Catalog)
-		for i, change := range rec.Change.Steps {
-			j.rows.Changes = append(j.rows.Changes, warehouse.Change{Step: change, Seq: step.Seq + int64(i), Time: rec.Time, Author: rec.Change.Author})
-		}
+		j.rows.Changes = warehouse.History(rec.Change, step.Seq, rec.Time)
 	case rec.Command != nil:
 		j.answer, output = r.stages.ledger.Execute(step, rec.Command, j.given)
 	}

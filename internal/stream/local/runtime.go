@@ -97,6 +97,9 @@ func (r *Runtime) Lake() *lake.Lake { return r.lake }
 // Catalog implements stream.Runtime.
 func (r *Runtime) Catalog() *catalog.Catalog { return r.catalog.Load() }
 
+// Refresh implements stream.Runtime.
+func (r *Runtime) Refresh(context.Context) error { return nil }
+
 // Amend implements stream.Runtime.
 func (r *Runtime) Amend(ctx context.Context, change *catalog.Change) error {
 	r.amending.Lock()

@@ -150,6 +150,17 @@ func (db *DB) visit(bounds pebble.IterOptions, visit func(key, value []byte) boo
 	return iterator.Close()
 }
 
+// Scan visits the saved keys in order, from one on, with their latest values, until visit returns false.
+func (db *DB) Scan(from state.Key, visit func(state.Key, []byte) bool) error {
+	from[0] = max(from[0], 1)
+	return db.visit(pebble.IterOptions{LowerBound: from[:]}, func(key, value []byte) bool {
+		if latest, _ := db.cache.get((*state.Key)(key)); latest != nil {
+			value = latest
+		}
+		return visit(state.Key(key), value)
+	})
+}
+
 // Notes returns the latest of each note that was saved.
 func (db *DB) Notes() (map[string][]byte, error) {
 	notes := map[string][]byte{}

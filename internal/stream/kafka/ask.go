@@ -1,0 +1,148 @@
+package kafka
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/warehouse"
+)
+
+// request goes into one partition, behind all that is there. An empty one asks only for a reply.
+type request struct {
+	ID      string          `json:"id,omitempty"` // or empty if it wants no reply
+	Command *ledger.Command `json:"command,omitempty"`
+	Query   *ledger.Query   `json:"query,omitempty"`
+	All     bool            `json:"all,omitempty"` // the query is for all that the partition keeps
+}
+
+// reply comes through the feed. It is committed with all that the records before its request led to.
+type reply struct {
+	ID        string           `json:"id"`
+	Partition int32            `json:"partition"`
+	Answer    *ledger.Answer   `json:"answer,omitempty"`
+	Standing  *ledger.Standing `json:"standing,omitempty"`
+	Loaded    int64            `json:"loaded,omitempty"` // the warehouse has the lane's rows before this offset
+}
+
+// ask sends a request to each of some partitions of a group, and returns their replies.
+func (r *Runtime) ask(ctx context.Context, group string, requests map[int32]*request) (replies []reply, err error) {
+	id, arrivals := newID(), make(chan reply, len(requests))
+	r.replies.Store(id, arrivals)
+	defer r.replies.Delete(id)
+	var records []*kgo.Record
+	for partition, request := range requests {
+		request.ID = id
+		records = append(records, jsonMessage(requestKind, r.Catalog().Version, request).record(r.topics.input(group), partition))
+	}
+	if err := r.produce(records, nil)(ctx); err != nil {
+		return nil, err
+	}
+	asked, check := time.Now(), time.NewTicker(time.Second)
+	defer check.Stop()
+	for awaited := maps.Clone(requests); len(replies) < len(requests); {
+		select {
+		case arrived := <-arrivals:
+			delete(awaited, arrived.Partition)
+			replies = append(replies, arrived)
+		case <-check.C:
+			if err := r.peers.hopeless(group, slices.Sorted(maps.Keys(awaited)), asked); err != nil {
+				return nil, err
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-r.life.Done():
+			return nil, errStopping
+		}
+	}
+	return replies, nil
+}
+
+// drain returns once all that was acknowledged has passed through some groups, with the last one's replies.
+func (r *Runtime) drain(ctx context.Context, groups ...string) (replies []reply, err error) {
+	for i := 0; i < len(groups) && err == nil; i++ {
+		requests := map[int32]*request{}
+		for _, partition := range r.topics.input(groups[i]).allPartitions() {
+			requests[partition] = &request{}
+		}
+		replies, err = r.ask(ctx, groups[i], requests)
+	}
+	return replies, err
+}
+
+// askLedger asks once all the events that were acknowledged are ahead of the requests.
+func (r *Runtime) askLedger(ctx context.Context, requests map[int32]*request) ([]reply, error) {
+	if _, err := r.drain(ctx, visitorStage); err != nil {
+		return nil, err
+	}
+	return r.ask(ctx, ledgerStage, requests)
+}
+
+// Execute implements stream.Runtime.
+func (r *Runtime) Execute(ctx context.Context, command *ledger.Command) (ledger.Answer, error) {
+	partition := r.topics.partitionOf(ledger.Shard(r.Catalog(), command.Account()))
+	replies, err := r.askLedger(ctx, map[int32]*request{partition: {Command: command}})
+	if err != nil {
+		return ledger.Answer{}, err
+	}
+	return *replies[0].Answer, nil
+}
+
+// maxNamed is how many accounts and campaigns a request names. A partition that is asked for more gives all of its own.
+const maxNamed = 1500
+
+// Read implements stream.Runtime.
+func (r *Runtime) Read(ctx context.Context, query ledger.Query) (ledger.Standing, error) {
+	cat, requests := r.Catalog(), map[int32]*request{}
+	partOf := func(advertiser string) *ledger.Query {
+		partition := r.topics.partitionOf(ledger.Shard(cat, advertiser))
+		if requests[partition] == nil {
+			requests[partition] = &request{Query: &ledger.Query{LevelsAt: query.LevelsAt}}
+		}
+		return requests[partition].Query
+	}
+	for _, id := range query.Accounts {
+		part := partOf(id)
+		part.Accounts = append(part.Accounts, id)
+	}
+	for _, id := range query.Campaigns {
+		part := partOf(cat.Campaigns[id].Advertiser)
+		part.Campaigns = append(part.Campaigns, id)
+	}
+	for _, request := range requests {
+		if request.All = len(request.Query.Accounts)+len(request.Query.Campaigns) > maxNamed; request.All {
+			request.Query.Accounts, request.Query.Campaigns = nil, nil
+		}
+	}
+	standing := ledger.Standing{
+		Before:   slices.Repeat([]int64{math.MaxInt64}, r.topics.Partitions),
+		Accounts: map[string]ledger.Balance{}, Campaigns: map[string]ledger.Balance{},
+	}
+	if len(requests) == 0 {
+		return standing, nil
+	}
+	replies, err := r.askLedger(ctx, requests)
+	for _, part := range replies {
+		standing.Before[part.Partition], standing.Levels = part.Standing.Before[0], append(standing.Levels, part.Standing.Levels...)
+		maps.Copy(standing.Accounts, part.Standing.Accounts)
+		maps.Copy(standing.Campaigns, part.Standing.Campaigns)
+	}
+	return standing, err
+}
+
+// Barrier implements stream.Runtime.
+func (r *Runtime) Barrier(ctx context.Context) error {
+	replies, err := r.drain(ctx, visitorStage, ledgerStage, loading)
+	for _, lane := range replies {
+		r.peers.noteLoaded(lane.Partition, lane.Loaded)
+	}
+	return err
+}
+
+// View implements warehouse.Warehouse. It stops where each lane was last said to be loaded, in all the tables.
+func (r *Runtime) View() warehouse.View { return r.sink.ViewBefore(r.peers.loadedLanes()) }

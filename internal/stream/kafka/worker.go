@@ -1,0 +1,240 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/bits"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// commitInterval is the least time from one transaction to the next. It lets records gather, since each transaction
+// costs the brokers a marker in every partition that it wrote to.
+const commitInterval = 50 * time.Millisecond
+
+// worker runs one stage on a node's partitions. It takes what has arrived for them all, runs it through the stage,
+// and commits in one transaction. The state has changed by then, so a task whose transaction fails is thrown away,
+// and made again from its last checkpoint and the changelog.
+type worker struct {
+	*Runtime
+	stage   string
+	input   topic
+	member  *membership
+	session *kgo.GroupTransactSession
+
+	assigned   *assignment
+	tasks      map[int32]*task
+	taskMemory int64
+	restores   sync.WaitGroup
+	restored   chan restored
+	stop       context.CancelFunc // the restores
+
+	out        *outbox
+	hot        hotKeys
+	lastUpkeep time.Time
+	lastNote   time.Time
+}
+
+type restored struct {
+	task *task
+	err  error
+}
+
+// work runs a stage until something fails or the runtime ends.
+func (r *Runtime) work(stage string) (err error) {
+	w := &worker{Runtime: r, stage: stage, input: r.topics.input(stage), tasks: map[int32]*task{}, stop: func() {}, out: newOutbox(r.topics), lastUpkeep: time.Now()}
+	var settings []kgo.Opt
+	w.member, settings = r.enrol(stage, w.pauseAll, kgo.ConsumeTopics(w.input.name), kgo.TransactionTimeout(transactionTime))
+	if w.session, err = kgo.NewGroupTransactSession(append(settings, kgo.TransactionalID(w.member.member))...); err != nil {
+		return err
+	}
+	defer func() {
+		r.shares.Delete(stage)
+		w.stop()
+		w.restores.Wait()
+		w.member.leave(w.session.Client())
+		w.release(func(*task) bool { return true })
+	}()
+	if _, _, err := w.session.Client().ProducerID(r.life); err != nil { // this aborts what an earlier try left open
+		return err
+	}
+	for err == nil {
+		err = w.turn()
+	}
+	return err
+}
+
+func (w *worker) pauseAll(client *kgo.Client) {
+	client.PauseFetchPartitions(map[string][]int32{w.input.name: w.input.allPartitions()})
+}
+
+func (w *worker) turn() error {
+	if assigned := w.member.assigned.Load(); assigned != w.assigned {
+		if err := w.take(assigned); err != nil {
+			return err
+		}
+	}
+	if err := w.tend(); err != nil {
+		return err
+	}
+	fetches, err := poll(w.life, w.session.Client())
+	if err != nil || fetches.NumRecords() == 0 {
+		return err
+	}
+	started, inputs := time.Now(), map[int32][]*kgo.Record{}
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		if len(p.Records) > 0 {
+			inputs[p.Partition] = append(inputs[p.Partition], p.Records...)
+		}
+	})
+	if committed, err := w.transact(inputs); err != nil {
+		return err
+	} else if !committed {
+		w.assigned = nil // take them up again
+	} else if w.out.busy {
+		pause(w.life, commitInterval-time.Since(started))
+	}
+	return nil
+}
+
+// take starts on an assignment. Another node may have worked on any of its partitions, so each must catch up first.
+func (w *worker) take(assigned *assignment) error {
+	w.stop()
+	w.restores.Wait()
+	w.pauseAll(w.session.Client())
+	if _, err := w.commit(nil, kgo.TryAbort); err != nil { // goes back to the committed offsets, and forgets the rebalance
+		return err
+	}
+	if w.assigned = assigned; len(assigned.partitions) > 0 {
+		memory := w.options.MemoryBytes / 2 >> bits.Len(uint(len(assigned.partitions)-1))
+		w.release(func(t *task) bool { return memory != w.taskMemory || !slices.Contains(assigned.partitions, t.partition) })
+		w.taskMemory = memory
+		if err := w.abortOrphans(w.life, w.member); err != nil {
+			slog.Warn("open transactions could not be checked, so a takeover may be slow", "error", err)
+		}
+	}
+	w.release(func(t *task) bool { t.ready, t.fetching = false, false; return t.uncommitted })
+
+	ctx, stop := context.WithCancel(w.life)
+	results := make(chan restored, len(assigned.partitions))
+	w.stop, w.restored = stop, results
+	for _, partition := range assigned.partitions {
+		if w.tasks[partition] == nil {
+			w.tasks[partition] = w.newTask(partition)
+		}
+		t := w.tasks[partition]
+		w.restores.Go(func() { results <- restored{t, t.restore(ctx)} })
+	}
+	return nil
+}
+
+// release closes some of the tasks. None may be restoring.
+func (w *worker) release(unwanted func(*task) bool) {
+	var closing sync.WaitGroup
+	for partition, t := range w.tasks {
+		if unwanted(t) {
+			closing.Go(t.close)
+			delete(w.tasks, partition)
+		}
+	}
+	closing.Wait()
+}
+
+// tend does the work between transactions.
+func (w *worker) tend() error {
+	for range len(w.restored) {
+		done := <-w.restored
+		if done.err != nil {
+			return fmt.Errorf("restoring partition %d: %w", done.task.partition, done.err)
+		}
+		done.task.ready = true
+	}
+	latest, trimmed := w.catalog.latest(), map[int32]int64{}
+	upkeep := time.Since(w.lastUpkeep) >= w.options.Upkeep
+	for partition, t := range w.tasks {
+		if !t.ready {
+			continue
+		}
+		if !t.fetching && !t.awaits(latest) {
+			w.session.Client().ResumeFetchPartitions(map[string][]int32{w.input.name: {partition}})
+			t.fetching = true
+		}
+		if t.fetching && t.owes(latest) && time.Since(t.nudged) > time.Second { // a task acts only on a record
+			w.produce([]*kgo.Record{jsonMessage(requestKind, 0, request{}).record(w.input, partition)}, nil)
+			t.nudged = time.Now()
+		}
+		if upkeep && t.unsaved {
+			t.checkpoint()
+			trimmed[partition] = t.mark.Next
+		}
+	}
+	if upkeep {
+		w.lastUpkeep = time.Now()
+		w.trim(w.input, trimmed)
+	}
+	if time.Since(w.lastNote) >= beatInterval/2 {
+		w.lastNote = time.Now()
+		w.note(w.share())
+	}
+	return nil
+}
+
+func (w *worker) share() *share {
+	s := &share{Group: w.stage, Hottest: w.hot.top()}
+	for _, partition := range w.assigned.partitions {
+		c := claim{Partition: partition, Restoring: true}
+		if t := w.tasks[partition]; t.ready {
+			c = t.meter.claim(partition, t.mark.Next)
+		}
+		s.Partitions = append(s.Partitions, c)
+	}
+	return s
+}
+
+// transact runs the records of some partitions through the stage, and commits what comes of them.
+func (w *worker) transact(inputs map[int32][]*kgo.Record) (committed bool, err error) {
+	partitions := slices.Sorted(maps.Keys(inputs))
+	if w.member.assigned.Load() != w.assigned || slices.ContainsFunc(partitions, func(p int32) bool { return w.tasks[p] == nil || !w.tasks[p].fetching }) {
+		return false, nil
+	}
+	w.out.busy = false
+	for _, partition := range partitions {
+		if err := w.tasks[partition].run(inputs[partition]); err != nil {
+			return false, fmt.Errorf("partition %d: %w", partition, err)
+		}
+	}
+	if committed, err = w.commit(w.out.drain(), kgo.TryCommit); !committed {
+		return false, err
+	}
+	for _, partition := range partitions {
+		t := w.tasks[partition]
+		if t.committed(); t.awaits(w.catalog.latest()) {
+			w.session.Client().PauseFetchPartitions(map[string][]int32{w.input.name: {partition}})
+			t.fetching = false
+		}
+	}
+	return true, nil
+}
+
+// commit writes records, and the offsets of all that was polled, in one transaction.
+func (w *worker) commit(records []*kgo.Record, try kgo.TransactionEndTry) (committed bool, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), transactionTime)
+	defer cancel()
+	// A node that is stopping finishes its transaction, which would otherwise hold up the readers.
+	defer context.AfterFunc(w.life, func() { time.AfterFunc(leaveTime, cancel) })()
+	defer context.AfterFunc(ctx, func() { // a record in flight cannot be cancelled in any other way
+		w.member.cancel()
+	})()
+	if err := w.session.Begin(); err != nil {
+		return false, err
+	}
+	failure := w.session.ProduceSync(ctx, records...).FirstErr()
+	committed, err = w.session.End(ctx, try && failure == nil)
+	return committed, errors.Join(failure, err)
+}
