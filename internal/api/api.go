@@ -86,6 +86,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case (strings.HasPrefix(path, shopPrefix) || path == "/v1/events") && allowPages(w, r):
 		return
 	}
+	if err := s.refresh(r); err != nil {
+		writeError(w, r, err)
+		return
+	}
 	_, route := s.mux.Handler(r)
 	caller, known := s.authenticate(r, route)
 	roles, routed := s.roles[route]
@@ -106,6 +110,15 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 	}
+}
+
+// refresh lets a request see each change to the catalog that came before it, through whichever node.
+// An auction cannot wait for that, and a request for stale figures need not.
+func (s *server) refresh(r *http.Request) error {
+	if !strings.HasPrefix(r.URL.Path, "/v1/") || r.Method == http.MethodGet && r.URL.Query().Get("stale") == "true" {
+		return nil
+	}
+	return s.platform.Refresh(r.Context())
 }
 
 func (s *server) authenticate(r *http.Request, route string) (platform.Caller, bool) {

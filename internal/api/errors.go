@@ -98,6 +98,11 @@ func reword(message string) string {
 	return message
 }
 
+// Decline answers that the request must go elsewhere.
+func Decline(w http.ResponseWriter, r *http.Request, message string) {
+	writeError(w, r, fault.New(fault.NotFound, "%s", message))
+}
+
 func writeError(w http.ResponseWriter, r *http.Request, err error) {
 	shown := errorFor(err)
 	for name, values := range shown.GetHeaders() {

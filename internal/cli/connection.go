@@ -26,6 +26,7 @@ type connection struct {
 	Memory size   `env:"PERMILLE_MEMORY" default:"1GiB" placeholder:"SIZE" help:"About how much memory to use (default: 1GiB)."`
 
 	existing bool // an empty new folder would give a wrong answer
+	cluster  *node.Cluster
 	folder   *folder.Folder
 	node     *node.Node
 }
@@ -86,7 +87,7 @@ func (c *connection) open(ctx context.Context) (*folder.Server, error) {
 		if err == nil {
 			c.folder = held
 			limitHeap(int64(c.Memory) * 7 / 8) // the rest is DuckDB's and Pebble's, outside Go's heap
-			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory)})
+			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory), Cluster: c.cluster})
 		}
 		if !errors.Is(err, folder.ErrHeld) {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -19,9 +20,22 @@ import (
 
 type serveCommand struct {
 	Listen string `env:"PERMILLE_LISTEN" default:"127.0.0.1:8420" placeholder:"HOST:PORT" help:"Where to listen (default: 127.0.0.1:8420)."`
+
+	Cluster clusterFlags `embed:"" group:"As a node of a cluster:"`
+	Roles   []string     `env:"PERMILLE_ROLES" default:"serve,process" enum:"serve,process" placeholder:"ROLE" group:"As a node of a cluster:" help:"serve, process, or both (default: both)."`
 }
 
-func (s *serveCommand) Run(ctx context.Context, c *connection) error {
+func (s *serveCommand) Run(ctx context.Context, c *connection) (err error) {
+	serves, processes := slices.Contains(s.Roles, "serve"), slices.Contains(s.Roles, "process")
+	switch {
+	case !serves && !processes:
+		return usage("--roles needs serve, process or both")
+	case s.Cluster.given() || !serves || !processes:
+		if c.cluster, err = s.Cluster.cluster(); err != nil {
+			return err
+		}
+		c.cluster.OnlyServe, c.cluster.OnlyProcess, c.cluster.Address = !processes, !serves, s.Listen
+	}
 	listener, url, err := listen(ctx, c, s.Listen)
 	if err != nil {
 		return err

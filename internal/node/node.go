@@ -14,7 +14,9 @@ import (
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/api"
 	"github.com/permille/permille/internal/platform"
+	"github.com/permille/permille/internal/stream"
 	"github.com/permille/permille/internal/stream/local"
+	"github.com/permille/permille/internal/warehouse"
 	"github.com/permille/permille/internal/warehouse/duck"
 )
 
@@ -28,6 +30,7 @@ const (
 type Config struct {
 	Dir         string // an absolute path that the caller holds
 	MemoryBytes int64
+	Cluster     *Cluster // or nil on one machine
 
 	// Tests replace these.
 	FS              vfs.FS
@@ -40,28 +43,52 @@ type Node struct {
 	Handler  http.Handler
 	LocalKey string // an admin key that lasts as long as the node
 
-	platform  *platform.Platform
-	runtime   *local.Runtime
-	warehouse *duck.Warehouse
+	platform     *platform.Platform
+	runtime      stream.Runtime
+	closeStorage func() error
 }
 
 // Open starts a node, recovering from a crash if there was one.
 func Open(config Config) (*Node, error) {
-	memory := cmp.Or(config.MemoryBytes, DefaultMemoryBytes)
-	if config.Now == nil {
-		config.Now = time.Now
+	if err := checkFolder(config); err != nil {
+		return nil, err
 	}
+	config = config.withDefaults()
+	n := &Node{LocalKey: rand.Text()}
+	openStorage := n.openLocal
+	if config.Cluster != nil {
+		openStorage = n.joinCluster
+	}
+	tables, err := openStorage(config)
+	if err != nil {
+		return nil, err
+	}
+	n.platform = platform.New(n.runtime, tables, config.Now)
+	n.Handler = api.New(n.platform, n.LocalKey)
+	if config.Cluster != nil && config.Cluster.OnlyProcess {
+		n.Handler = n.keepPrivate(n.Handler)
+	}
+	return n, nil
+}
+
+func (c Config) withDefaults() Config {
+	if c.MemoryBytes = cmp.Or(c.MemoryBytes, DefaultMemoryBytes); c.Now == nil {
+		c.Now = time.Now
+	}
+	return c
+}
+
+func (n *Node) openLocal(config Config) (warehouse.Warehouse, error) {
 	runtime, err := local.Open(local.Options{
-		FS: cmp.Or(config.FS, vfs.Default), Dir: config.Dir, Now: config.Now, MemoryBytes: memory / 2,
+		FS: cmp.Or(config.FS, vfs.Default), Dir: config.Dir, Now: config.Now, MemoryBytes: config.MemoryBytes / 2,
 		CheckpointBytes: cmp.Or(config.CheckpointBytes, 128<<20),
 	})
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{LocalKey: rand.Text(), runtime: runtime, warehouse: duck.New(runtime.Lake(), max(memory/4, 128<<20))}
-	n.platform = platform.New(runtime, n.warehouse, config.Now)
-	n.Handler = api.New(n.platform, n.LocalKey)
-	return n, nil
+	tables := duck.New(runtime.Lake(), max(config.MemoryBytes/4, 128<<20))
+	n.runtime, n.closeStorage = runtime, func() error { return errors.Join(tables.Close(), runtime.Close()) }
+	return tables, nil
 }
 
 // Client returns an admin's client that calls the node directly, with no socket.

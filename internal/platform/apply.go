@@ -20,6 +20,7 @@ func (p *Platform) Apply(ctx context.Context, caller Caller, name string, file [
 func (p *Platform) revise(ctx context.Context, caller Caller, dryRun bool, planFor func(*catalog.Catalog) (*setup.Plan, error)) (*client.Applied, error) {
 	applied := &client.Applied{Changes: []client.Change{}, Notes: []string{}}
 	return applied, p.amend(ctx, caller.Name, func(cat *catalog.Catalog) (*catalog.Change, error) {
+		applied.Changes, applied.Notes = applied.Changes[:0], applied.Notes[:0]
 		plan, err := planFor(cat)
 		if err != nil {
 			return nil, err

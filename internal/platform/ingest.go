@@ -3,6 +3,7 @@ package platform
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"time"
@@ -144,12 +145,22 @@ func (p *Platform) Import(ctx context.Context, caller Caller, sourceID, name str
 		return nil, fault.New(codeOfUnreadable(in.readErr), "%s:%d: the file cannot be read from here on: %v. Before that, %d events were "+
 			"imported and %d lines rejected; importing the mended file bills none of them twice", name, reader.Line()+1, in.readErr, in.Accepted, in.rejected)
 	}
+	if err := p.runtime.Barrier(ctx); err != nil { // a cluster takes a large file in far sooner than it bills it
+		return nil, fmt.Errorf("%w: %w", fault.New(fault.Unavailable, "%s is stored and will be billed, but is not in the reports yet: %s", name, causeOf(err)), err)
+	}
 	result := &client.Import{ID: in.origin.Import, Accepted: in.Accepted, RejectedCount: in.rejected, Rejected: in.Rejected}
 	result.Outcomes, err = p.outcomes(ctx, result.ID)
 	for i := 0; i < len(result.Outcomes) && caller.Role == catalog.RoleEvents; i++ {
 		result.Outcomes[i].Spend = "" // that role reads no money
 	}
 	return result, err
+}
+
+func causeOf(err error) string {
+	if refusal, known := errors.AsType[*fault.Error](err); known {
+		return refusal.Message
+	}
+	return "the request ended"
 }
 
 func codeOfUnreadable(err error) fault.Code {

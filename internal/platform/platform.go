@@ -48,6 +48,9 @@ func (p *Platform) TrustedProxies() []catalog.Network {
 	return p.runtime.Catalog().Settings.TrustedProxies
 }
 
+// Refresh returns once the catalog has every change that was acknowledged.
+func (p *Platform) Refresh(ctx context.Context) error { return p.runtime.Refresh(ctx) }
+
 // catchUpTime is how long an operation waits for what was acknowledged before it.
 const catchUpTime = 30 * time.Second
 
@@ -77,21 +80,28 @@ func (p *Platform) view(ctx context.Context) (warehouse.View, error) {
 	})
 }
 
+const maxAmendTries = 20
+
 // amend makes the change that plan gives for the latest catalog, unless it gives none.
+// If another node gets in first, plan is called again.
 func (p *Platform) amend(ctx context.Context, author string, plan func(*catalog.Catalog) (*catalog.Change, error)) error {
 	p.amending.Lock()
 	defer p.amending.Unlock()
-	cat := p.runtime.Catalog()
-	change, err := plan(cat)
-	if err != nil || change == nil {
-		return err
+	for tries := 1; ; tries++ {
+		cat := p.runtime.Catalog()
+		change, err := plan(cat)
+		if err != nil || change == nil {
+			return err
+		}
+		change.Version, change.Author = cat.Version+1, author
+		err = p.runtime.Amend(ctx, change)
+		if engine := p.engine.Load(); engine != nil && err == nil {
+			_ = engine.Refresh(ctx) // so that the caller's next auction has the change. If it fails, the engine tries again
+		}
+		if fault.CodeOf(err) != fault.Conflict || tries == maxAmendTries {
+			return err
+		}
 	}
-	change.Version, change.Author = cat.Version+1, author
-	err = p.runtime.Amend(ctx, change)
-	if engine := p.engine.Load(); engine != nil && err == nil {
-		_ = engine.Refresh(ctx) // so that the caller's next auction has the change. If it fails, the engine tries again
-	}
-	return err
 }
 
 // find returns the catalog's object with an id, or not_found with the nearest id.

@@ -33,7 +33,7 @@ type assignment struct{ partitions []int32 }
 
 // enrol returns a membership and the settings of its client. onAssigned runs before anything is fetched.
 func (r *Runtime) enrol(group string, onAssigned func(*kgo.Client), more ...kgo.Opt) (*membership, []kgo.Opt) {
-	m := &membership{group: r.options.Namespace + "." + group}
+	m := &membership{group: r.topics.group(group)}
 	m.member = m.group + "." + r.name
 	m.assigned.Store(&assignment{})
 	ctx, cancel := context.WithCancel(context.Background())

@@ -47,10 +47,10 @@ type lane struct {
 	requests []string
 	version  int64 // of the catalog, whose history the requests need
 
-	parts  assembler
-	next   int64       // the offset after the last record read
-	whole  *kgo.Record // the last one after which no message was unfinished, so that reading can start there
-	meter  meter
+	parts assembler
+	next  int64       // the offset after the last record read
+	whole *kgo.Record // the last one after which no message was unfinished, so that reading can start there
+	meter meter
 
 	loaded, committed int64
 }

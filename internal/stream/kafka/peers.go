@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"math"
 	"sync"
@@ -94,6 +95,9 @@ func (r *Runtime) watchOver() {
 
 // Informed implements stream.Runtime.
 func (r *Runtime) Informed() bool { return r.peers.informed.Load() }
+
+// Settle implements stream.Runtime. A watcher hears of an event two transactions later, which is not quick.
+func (r *Runtime) Settle(context.Context) {}
 
 // peers is what a node has heard of all the nodes, itself too.
 type peers struct {

@@ -81,6 +81,8 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
 	if err := r.join(ctx); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}

@@ -3,8 +3,12 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/permille/permille/internal/stream"
 )
@@ -17,11 +21,19 @@ func (r *Runtime) Status(ctx context.Context) (*stream.Status, error) {
 	for _, group := range []string{visitorStage, ledgerStage, loading} {
 		input := r.topics.input(group)
 		ends, err := offsetsOf(ctx, r.admin.ListCommittedOffsets, input)
-		if err != nil {
+		var read kadm.OffsetResponses
+		if err == nil {
+			read, err = r.admin.FetchOffsets(ctx, r.topics.group(group))
+		}
+		if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return nil, unavailable("Kafka does not answer", err)
 		}
 		for _, partition := range input.allPartitions() {
-			status.Partitions = append(status.Partitions, r.peers.describe(place{group, partition}, ends[partition]))
+			lag := ends[partition] - max(read[input.name][partition].At, 0)
+			if group != visitorStage { // the offset after a transaction's last record is its marker, which nobody has to read
+				lag--
+			}
+			status.Partitions = append(status.Partitions, r.peers.describe(place{group, partition}, max(lag, 0)))
 		}
 	}
 	r.peers.mu.Lock()
@@ -40,15 +52,12 @@ func (r *Runtime) Status(ctx context.Context) (*stream.Status, error) {
 	return status, nil
 }
 
-func (p *peers) describe(at place, end int64) stream.Partition {
+func (p *peers) describe(at place, lag int64) stream.Partition {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c := p.claims[at]
-	described := stream.Partition{Stage: at.group, Number: int(at.partition), Node: c.node, State: "running", Rate: c.Rate}
-	// The offset after a transaction's last record is its marker, which nobody has to read.
-	if described.Lag = max(end-c.Next-1, 0); c.Next == 0 && at.group == loading {
-		described.Lag = 0 // it has read nothing since it took over
-	} else if described.Lag > 0 {
+	described := stream.Partition{Stage: at.group, Number: int(at.partition), Node: c.node, State: "running", Lag: lag, Rate: c.Rate}
+	if lag > 0 {
 		described.Delay = time.Duration(c.Delay) * time.Millisecond
 	}
 	switch {

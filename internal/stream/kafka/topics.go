@@ -71,7 +71,9 @@ type topics struct {
 	layout
 }
 
-func (t topics) divided(name string) string { return fmt.Sprintf("%s.%s.%d", t.namespace, name, t.Partitions) }
+func (t topics) divided(name string) string {
+	return fmt.Sprintf("%s.%s.%d", t.namespace, name, t.Partitions)
+}
 
 func (t topics) catalog() topic { return topic{name: t.namespace + ".catalog", partitions: 1} }
 func (t topics) rows() topic    { return topic{name: t.namespace + ".rows", partitions: t.lanes()} }
@@ -80,6 +82,8 @@ func (t topics) feed() topic    { return topic{t.divided("feed"), t.lanes(), tim
 func (t topics) changelog(stage string) topic {
 	return topic{name: t.divided(stage + "-state"), partitions: t.Partitions}
 }
+
+func (t topics) group(name string) string { return t.namespace + "." + name }
 
 // input is what a group reads.
 func (t topics) input(group string) topic {

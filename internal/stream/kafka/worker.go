@@ -113,13 +113,18 @@ func (w *worker) take(assigned *assignment) error {
 	}
 	if w.assigned = assigned; len(assigned.partitions) > 0 {
 		memory := w.options.MemoryBytes / 2 >> bits.Len(uint(len(assigned.partitions)-1))
-		w.release(func(t *task) bool { return memory != w.taskMemory || !slices.Contains(assigned.partitions, t.partition) })
+		w.release(func(t *task) bool {
+			return memory != w.taskMemory || !slices.Contains(assigned.partitions, t.partition)
+		})
 		w.taskMemory = memory
 		if err := w.abortOrphans(w.life, w.member); err != nil {
 			slog.Warn("open transactions could not be checked, so a takeover may be slow", "error", err)
 		}
 	}
-	w.release(func(t *task) bool { t.ready, t.fetching = false, false; return t.uncommitted })
+	w.release(func(t *task) bool { return t.uncommitted })
+	for _, t := range w.tasks {
+		t.ready, t.fetching = false, false
+	}
 
 	ctx, stop := context.WithCancel(w.life)
 	results := make(chan restored, len(assigned.partitions))

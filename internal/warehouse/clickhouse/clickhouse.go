@@ -47,9 +47,6 @@ func New(address *url.URL, database, owner string) *Warehouse {
 	return &Warehouse{address: *address, database: database, owner: owner, client: &http.Client{Transport: transport}}
 }
 
-// Close lets go of the connections.
-func (w *Warehouse) Close() { w.client.CloseIdleConnections() }
-
 // post sends a statement, or the data of an insert, and returns the answer.
 func (w *Warehouse) post(ctx context.Context, insert string, body io.Reader, size int) (io.ReadCloser, error) {
 	target := w.address
