@@ -5,10 +5,12 @@ import (
 	"context"
 	"crypto/subtle"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/permille/permille/internal/api"
@@ -81,6 +83,29 @@ func (n *Node) joinCluster(config Config) (warehouse.Warehouse, error) {
 	}
 	n.runtime, n.closeStorage = runtime, runtime.Close
 	return runtime, nil
+}
+
+// startAuctions needs the ledger, which may be on nodes that are not up yet. Events must not wait long for that.
+func (n *Node) startAuctions(ctx context.Context, background *sync.WaitGroup) {
+	if n.cluster.OnlyProcess {
+		return
+	}
+	waited, done := context.WithTimeout(ctx, 15*time.Second)
+	background.Go(func() {
+		defer done()
+		for ctx.Err() == nil {
+			_, err := n.platform.Serving(ctx)
+			if err == nil || ctx.Err() != nil {
+				return
+			}
+			slog.Warn("auctions cannot start yet", "error", err)
+			select {
+			case <-time.After(time.Second):
+			case <-ctx.Done():
+			}
+		}
+	})
+	<-waited.Done()
 }
 
 // keepPrivate leaves a node that only processes its health check, and the commands of its folder's owner.

@@ -45,6 +45,7 @@ type Node struct {
 
 	platform     *platform.Platform
 	runtime      stream.Runtime
+	cluster      *Cluster
 	closeStorage func() error
 }
 
@@ -54,7 +55,7 @@ func Open(config Config) (*Node, error) {
 		return nil, err
 	}
 	config = config.withDefaults()
-	n := &Node{LocalKey: rand.Text()}
+	n := &Node{LocalKey: rand.Text(), cluster: config.Cluster}
 	openStorage := n.openLocal
 	if config.Cluster != nil {
 		openStorage = n.joinCluster
@@ -100,5 +101,5 @@ func (n *Node) Client() *client.Client {
 
 // Close finishes what was acknowledged and saves a checkpoint.
 func (n *Node) Close() error {
-	return errors.Join(n.platform.Close(), n.warehouse.Close(), n.runtime.Close())
+	return errors.Join(n.platform.Close(), n.closeStorage())
 }

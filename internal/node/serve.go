@@ -21,15 +21,18 @@ const (
 // Serve answers requests until ctx ends, and then lets those in progress finish.
 // It also returns if the runtime halts; Close then gives the cause.
 func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
-	if _, err := n.platform.Serving(context.WithoutCancel(ctx)); err != nil {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var background sync.WaitGroup
+	if n.cluster != nil {
+		n.startAuctions(ctx, &background)
+	} else if _, err := n.platform.Serving(context.WithoutCancel(ctx)); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	server := &http.Server{
 		Handler: n.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
-	ctx, stop := context.WithCancel(ctx)
-	var background sync.WaitGroup
 	background.Go(func() { n.keepHouse(ctx) })
 	background.Go(func() {
 		select {

@@ -45,8 +45,8 @@ func (t *ledgerTask) home(cat *catalog.Catalog, advertiser string) int32 {
 
 func (t *ledgerTask) finish(cat *catalog.Catalog, facts []event.Fact, output ledger.Output) {
 	t.mark.Count += int64(len(output.Postings)) + 1
+	t.w.out.announce(t.partition, output.Levels) // first, so that no watcher hears of a charge before its level
 	t.w.out.store(t.partition, cat, warehouse.Rows{Facts: facts, Corrections: output.Corrections, Postings: output.Postings})
-	t.w.out.announce(t.partition, output.Levels)
 }
 
 func (t *ledgerTask) adopt(cat *catalog.Catalog, r revision) {
