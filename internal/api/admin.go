@@ -28,6 +28,11 @@ func (s *server) addAdminRoutes() {
 			return s.platform.CreateKey(ctx, caller, in.Body)
 		})
 
+	handle(s, s.operation("GET /v1/status", "status", "Show a cluster's lag and load by partition, and its hottest keys", adminOnly),
+		func(ctx context.Context, _ platform.Caller, _ *struct{}) (*client.Status, error) {
+			return s.platform.Status(ctx)
+		})
+
 	handle(s, s.operation("GET /v1/keys", "list-keys", "List the API keys", adminOnly),
 		func(_ context.Context, _ platform.Caller, in *Paging) (*client.Page[client.Key], error) {
 			return s.platform.Keys(platform.Paging(*in))

@@ -8,6 +8,7 @@ import (
 // Source says how to read a log that has its own layout. The zero Source reads Permille's own.
 type Source struct {
 	ID           string            `json:"id"`
+	Topic        string            `json:"topic,omitempty"` // a Kafka topic that a cluster reads its lines from
 	Format       string            `json:"format,omitempty"`
 	Columns      []string          `json:"columns,omitempty"`
 	Fields       map[string]string `json:"fields,omitempty"` // from our field to the log's column

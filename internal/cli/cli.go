@@ -43,6 +43,8 @@ type commands struct {
 	Explain explainCommand `cmd:"" existing:"" help:"Say what happened to an event, and why."`
 	Rejects rejectsCommand `cmd:"" existing:"" help:"List the lines that could not be read."`
 	Verify  verifyCommand  `cmd:"" existing:"" help:"Check balances against the journal, and the journal against the facts."`
+	Status  statusCommand  `cmd:"" existing:"" help:"Show a cluster's lag and load by partition, and its hottest keys."`
+	Cluster clusterCommand `cmd:"" help:"Move a deployment into a cluster, or give one more partitions."`
 	catalogCommands
 	Keys keyCommand `cmd:"" name:"key" help:"Manage API keys."`
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/permille/permille/internal/api"
+	"github.com/permille/permille/internal/stream"
 	"github.com/permille/permille/internal/stream/kafka"
 	"github.com/permille/permille/internal/warehouse"
 	"github.com/permille/permille/internal/warehouse/clickhouse"
@@ -40,8 +41,11 @@ type Cluster struct {
 	SweepBytes int64
 }
 
-// cacheFolder, in a data folder, holds a cluster's state, and marks the folder as a node's.
-const cacheFolder = "cluster"
+// Where a data folder keeps its state says what it is.
+const (
+	localFolder = "state"
+	cacheFolder = "cluster"
+)
 
 func holds(dir, name string) bool {
 	_, err := os.Stat(filepath.Join(dir, name))
@@ -53,7 +57,7 @@ func checkFolder(config Config) error {
 	switch isNode := holds(config.Dir, cacheFolder); {
 	case config.Cluster == nil && isNode:
 		return fmt.Errorf("%s belongs to a node of a cluster; start it with `permille serve --kafka …`, or reach another with --url", config.Dir)
-	case config.Cluster != nil && !isNode && holds(config.Dir, "state"):
+	case config.Cluster != nil && !isNode && holds(config.Dir, localFolder):
 		return fmt.Errorf("%s holds a one-machine deployment; use another --data, or `permille cluster move`", config.Dir)
 	}
 	return nil
@@ -85,11 +89,17 @@ func (n *Node) joinCluster(config Config) (warehouse.Warehouse, error) {
 	return runtime, nil
 }
 
+func (n *Node) startRoles(ctx context.Context, background *sync.WaitGroup) {
+	if !n.cluster.OnlyServe {
+		background.Go(func() { n.platform.ReadTopics(ctx, n.runtime.(stream.Cluster)) })
+	}
+	if !n.cluster.OnlyProcess {
+		n.startAuctions(ctx, background)
+	}
+}
+
 // startAuctions needs the ledger, which may be on nodes that are not up yet. Events must not wait long for that.
 func (n *Node) startAuctions(ctx context.Context, background *sync.WaitGroup) {
-	if n.cluster.OnlyProcess {
-		return
-	}
 	waited, done := context.WithTimeout(ctx, 15*time.Second)
 	background.Go(func() {
 		defer done()

@@ -56,7 +56,7 @@ func Open(config Config) (*Node, error) {
 	}
 	config = config.withDefaults()
 	n := &Node{LocalKey: rand.Text(), cluster: config.Cluster}
-	openStorage := n.openLocal
+	openStorage := n.runAlone
 	if config.Cluster != nil {
 		openStorage = n.joinCluster
 	}
@@ -79,15 +79,22 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
-func (n *Node) openLocal(config Config) (warehouse.Warehouse, error) {
+func (c Config) openLocal() (*local.Runtime, *duck.Warehouse, error) {
 	runtime, err := local.Open(local.Options{
-		FS: cmp.Or(config.FS, vfs.Default), Dir: config.Dir, Now: config.Now, MemoryBytes: config.MemoryBytes / 2,
-		CheckpointBytes: cmp.Or(config.CheckpointBytes, 128<<20),
+		FS: cmp.Or(c.FS, vfs.Default), Dir: c.Dir, Now: c.Now, MemoryBytes: c.MemoryBytes / 2,
+		CheckpointBytes: cmp.Or(c.CheckpointBytes, 128<<20),
 	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return runtime, duck.New(runtime.Lake(), max(c.MemoryBytes/4, 128<<20)), nil
+}
+
+func (n *Node) runAlone(config Config) (warehouse.Warehouse, error) {
+	runtime, tables, err := config.openLocal()
 	if err != nil {
 		return nil, err
 	}
-	tables := duck.New(runtime.Lake(), max(config.MemoryBytes/4, 128<<20))
 	n.runtime, n.closeStorage = runtime, func() error { return errors.Join(tables.Close(), runtime.Close()) }
 	return tables, nil
 }

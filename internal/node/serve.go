@@ -25,7 +25,7 @@ func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
 	defer stop()
 	var background sync.WaitGroup
 	if n.cluster != nil {
-		n.startAuctions(ctx, &background)
+		n.startRoles(ctx, &background)
 	} else if _, err := n.platform.Serving(context.WithoutCancel(ctx)); err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -132,9 +132,16 @@ func (p *planner) checkAdvertiser(line int, advertiser *catalog.Advertiser) {
 	}
 }
 
+var topicName = regexp.MustCompile(`^[\w.-]{0,249}$`)
+
 func (p *planner) checkSource(line int, layout *catalog.Source) {
 	if err := source.Check(layout); err != nil {
 		p.problem(line, "the source %s: %v", layout.ID, err)
+	}
+	if !topicName.MatchString(layout.Topic) {
+		p.problem(line, "the topic of the source %s must be up to 249 letters, digits, dots, dashes and underscores", layout.ID)
+	} else if layout.Topic != "" && layout.Columns == nil && layout.Format != "" && layout.Format != source.JSONLines {
+		p.problem(line, "the source %s needs columns, since a topic has no header row", layout.ID)
 	}
 }
 

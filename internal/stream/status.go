@@ -11,6 +11,10 @@ type Cluster interface {
 
 	// Status says who works on what, and how it goes.
 	Status(ctx context.Context) (*Status, error)
+
+	// Tail passes the records of someone else's topic to take, as lines, until ctx ends or something fails. The nodes
+	// that use one reader's name share the topic, and go on from the last lines for which take returned nil.
+	Tail(ctx context.Context, reader, topic string, take func(lines string) error) error
 }
 
 // Status is a cluster as one of its nodes sees it. Rates are events, or rows, a second.

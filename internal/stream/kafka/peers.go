@@ -75,14 +75,14 @@ func (r *Runtime) beat() {
 }
 
 // watchOver does what must happen when nothing does.
-func (r *Runtime) watchOver() {
+func (r *Runtime) watchOver(joined layout) {
 	var pending *proposal
 	var since time.Time
 	for pause(r.life, 100*time.Millisecond) {
 		r.peers.informed.Store(r.peers.allAtWork(ledgerStage, r.topics.Partitions))
 		switch latest := r.catalog.latest(); {
-		case latest.layout.ID != r.topics.ID:
-			r.halt(errors.New("the cluster has been given more partitions; start this node again"))
+		case latest.layout != joined:
+			r.halt(errors.New("the cluster is being given more partitions; start this node again afterwards"))
 		case latest.pending != pending:
 			pending, since = latest.pending, time.Now()
 		case pending != nil && time.Since(since) > voteTime:
@@ -153,6 +153,12 @@ func (p *peers) hear(l layout, lane int32, b *beat) {
 			}
 		}
 	}
+}
+
+func (p *peers) anyHeard() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.nodes) > 0
 }
 
 func (p *peers) noteLoaded(lane int32, offset int64) {

@@ -47,12 +47,13 @@ type Options struct {
 	SweepBytes int64
 }
 
-// Runtime is a stream.Runtime, and the warehouse.Warehouse that it fills.
+// Runtime is a stream.Cluster, and the warehouse.Warehouse that it fills.
 type Runtime struct {
 	options Options
 	name    string // of this run of this node
 	client  *kgo.Client
 	admin   *kadm.Client
+	brokers int // how many there were at the start
 	catalog *catalogLog
 	topics  topics
 	sink    warehouse.Sink
@@ -71,7 +72,7 @@ type Runtime struct {
 }
 
 var (
-	_ stream.Runtime      = (*Runtime)(nil)
+	_ stream.Cluster      = (*Runtime)(nil)
 	_ warehouse.Warehouse = (*Runtime)(nil)
 )
 
@@ -117,9 +118,11 @@ func connect(ctx context.Context, options Options) (_ *Runtime, err error) {
 func (r *Runtime) reach(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	if _, err := r.admin.BrokerMetadata(ctx); err != nil {
+	cluster, err := r.admin.BrokerMetadata(ctx)
+	if err != nil {
 		return fmt.Errorf("no Kafka broker answers at %s: %w", strings.Join(r.options.Addresses, ", "), err)
 	}
+	r.brokers = len(cluster.Brokers)
 	return nil
 }
 
@@ -131,29 +134,42 @@ func (r *Runtime) join(ctx context.Context) error {
 		} else if err := r.catalog.propose(ctx, entry{Layout: &first}); err != nil && fault.CodeOf(err) != fault.Conflict {
 			return err
 		}
+		if r.brokers < 3 {
+			slog.Warn("with fewer than three brokers, the loss of one can stop the cluster or lose its data", "brokers", r.brokers)
+		}
 	}
 	current := r.catalog.latest().layout
 	if current.Moving {
-		return fmt.Errorf("a move into the namespace %s has not finished; run it again", r.options.Namespace)
+		return fmt.Errorf("`permille cluster move` or `grow` has not finished with the namespace %s; wait for it, or run it again", r.options.Namespace)
 	}
-	r.topics.layout, r.sink = current, r.options.Sink(current.Cluster)
-	r.peers.start(current)
-	if err := r.createTopics(ctx, r.topics.all()...); err != nil {
-		return err
-	}
-	if err := r.followFeed(ctx); err != nil {
+	if err := r.listen(ctx, current); err != nil {
 		return err
 	}
 	r.running.Go(r.beat)
-	r.running.Go(r.watchOver)
-	if r.options.Processes {
-		if err := removeOtherCaches(r.options.Dir, current.ID); err != nil {
-			return err
-		}
-		r.keepRunning(visitorStage, func() error { return r.work(visitorStage) })
-		r.keepRunning(ledgerStage, func() error { return r.work(ledgerStage) })
-		r.keepRunning(loading, r.load)
+	r.running.Go(func() { r.watchOver(current) })
+	if !r.options.Processes {
+		return nil
 	}
+	r.keepRunning(loading, r.load)
+	return r.runStages()
+}
+
+// listen takes on a layout, and follows its feed.
+func (r *Runtime) listen(ctx context.Context, l layout) error {
+	r.topics.layout, r.sink = l, r.options.Sink(l.Cluster)
+	r.peers.start(l)
+	if err := r.createTopics(ctx, r.topics.all()...); err != nil {
+		return err
+	}
+	return r.followFeed(ctx)
+}
+
+func (r *Runtime) runStages() error {
+	if err := removeOtherCaches(r.options.Dir, r.topics.ID); err != nil {
+		return err
+	}
+	r.keepRunning(visitorStage, func() error { return r.work(visitorStage) })
+	r.keepRunning(ledgerStage, func() error { return r.work(ledgerStage) })
 	return nil
 }
 

@@ -119,11 +119,7 @@ func (t *task) emptyCache() error {
 // restore brings the state up to the changelog's end. That holds every record of any transaction that can
 // still commit, since an earlier holder can commit offsets no more, and it wrote its records before them.
 func (t *task) restore(ctx context.Context) error {
-	starts, err := offsetsOf(ctx, t.w.admin.ListStartOffsets, t.changelog)
-	if err != nil {
-		return err
-	}
-	ends, err := offsetsOf(ctx, t.w.admin.ListEndOffsets, t.changelog)
+	starts, ends, err := t.w.extent(ctx, t.changelog)
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ type layout struct {
 	ID         string `json:"id"`
 	Cluster    string `json:"cluster"` // stays the same when the layout is replaced
 	Partitions int    `json:"partitions"`
-	Moving     bool   `json:"moving,omitempty"` // a deployment is being moved in, so no node may start
+	Moving     bool   `json:"moving,omitempty"` // no node may run
 }
 
 func (l layout) partitionOf(shard state.Shard) int32 { return int32(int(shard) % l.Partitions) }
@@ -125,10 +125,16 @@ func (r *Runtime) createTopics(ctx context.Context, wanted ...topic) error {
 	if err != nil {
 		return err
 	}
-	replicas, inSync := replication(len(cluster.Brokers))
+	replicas, inSync := replication(r.brokers)
 	request := kmsg.NewPtrCreateTopicsRequest()
 	for _, t := range wanted {
-		if !errors.Is(cluster.Topics[t.name].Err, kerr.UnknownTopicOrPartition) {
+		if found := cluster.Topics[t.name]; found.Err == nil && len(found.Partitions) < t.partitions {
+			grown, err := r.admin.UpdatePartitions(ctx, t.partitions, t.name)
+			if err = errors.Join(err, grown.Error()); err != nil {
+				return fmt.Errorf("adding partitions to %s: %w", t.name, err)
+			}
+			continue
+		} else if !errors.Is(found.Err, kerr.UnknownTopicOrPartition) {
 			continue
 		}
 		retention := int64(-1)
@@ -200,6 +206,14 @@ func offsetsOf(ctx context.Context, list func(context.Context, ...string) (kadm.
 		return nil, fmt.Errorf("listing the offsets of %s: %w", t.name, err)
 	}
 	return offsets, nil
+}
+
+// extent lists both ends of each partition of a topic.
+func (r *Runtime) extent(ctx context.Context, t topic) (starts, ends map[int32]int64, err error) {
+	if starts, err = offsetsOf(ctx, r.admin.ListStartOffsets, t); err == nil {
+		ends, err = offsetsOf(ctx, r.admin.ListEndOffsets, t)
+	}
+	return starts, ends, err
 }
 
 // trim deletes, in the background, the records before an offset in some partitions. A later call makes up for a failure.

@@ -19,6 +19,7 @@ import (
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/state"
 	"github.com/permille/permille/internal/stream"
 	"github.com/permille/permille/internal/stream/statedb"
 	"github.com/permille/permille/internal/stream/wal"
@@ -93,6 +94,11 @@ func Open(options Options) (_ *Runtime, err error) {
 
 // Lake holds the rows that the stages produce.
 func (r *Runtime) Lake() *lake.Lake { return r.lake }
+
+// ScanState visits all that the stages remember. Nothing may have been sent since Open.
+func (r *Runtime) ScanState(visit func(state.Key, []byte) bool) error {
+	return r.state.Scan(state.Key{}, visit)
+}
 
 // Catalog implements stream.Runtime.
 func (r *Runtime) Catalog() *catalog.Catalog { return r.catalog.Load() }
