@@ -11,23 +11,32 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/permille/permille/internal/testcluster"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"permille": main}) }
 
-// TestScripts runs each story in testdata with commands that work alone, and with commands that go to a server.
+// TestScripts runs each story in testdata with commands that work alone, that go to a server, and that go to a node of a cluster.
 func TestScripts(t *testing.T) {
-	for mode, served := range map[string]bool{"alone": false, "served": true} {
+	for _, mode := range []string{"alone", "served", "cluster"} {
 		t.Run(mode, func(t *testing.T) {
+			conditions := map[string]bool{"served": mode != "alone", "cluster": mode == "cluster"}
+			if _, err := testcluster.New(); err != nil && conditions["cluster"] {
+				t.Skip(err)
+			}
 			testscript.Run(t, testscript.Params{
 				Dir: "testdata", RequireExplicitExec: true,
-				Condition: func(string) (bool, error) { return served, nil }, // [served] is the only one
+				Condition: func(name string) (bool, error) { return conditions[name], nil },
 				Setup: func(env *testscript.Env) error {
 					env.Setenv("PERMILLE_DATA", env.WorkDir+"/data")
 					env.Setenv("PERMILLE_MEMORY", "256MiB")
 					env.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
+					if conditions["cluster"] {
+						env.Vars = append(env.Vars, testcluster.For(t).Env()...)
+					}
 					s := &server{env: env.Vars, fail: env.T().Fatal}
-					if env.Values[serverKey{}] = s; served {
+					if env.Values[serverKey{}] = s; conditions["served"] {
 						s.start()
 						env.Defer(s.terminate)
 					}
@@ -87,8 +96,11 @@ func (s *server) start() {
 		s.fail(err)
 	}
 	reader := bufio.NewReader(log)
-	if line, _ := reader.ReadString('\n'); !strings.Contains(line, "serving") {
-		s.fail("the server said:", line)
+	for said := ""; !strings.Contains(said, "serving"); {
+		line, err := reader.ReadString('\n')
+		if said += line; err != nil {
+			s.fail("the server said:", said)
+		}
 	}
 	s.log = reader
 }

@@ -71,6 +71,7 @@ func (s *shop) touch(token, visitor string) []client.Touch {
 func (s *shop) track(tracked client.Tracked) {
 	s.t.Helper()
 	s.check(s.Track(s.t.Context(), client.Shopper{}, tracked))
+	s.settle()
 }
 
 func TestAnAuctionBecomesFactsAndItsClickACharge(t *testing.T) {

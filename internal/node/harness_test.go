@@ -48,6 +48,9 @@ func open(t *testing.T, config node.Config, setup string) *shop {
 	if config.Dir == "" {
 		s.config.Dir = t.TempDir()
 	}
+	if onACluster(t) {
+		s.config.Cluster = newCluster(t)
+	}
 	s.start()
 	t.Cleanup(s.stop)
 	if setup != "" {
@@ -95,6 +98,7 @@ func (s *shop) send(events ...client.Event) {
 	if s.check(err); receipt.Accepted != int64(len(events)) {
 		s.t.Fatalf("rejected: %+v", receipt.Rejected)
 	}
+	s.settle()
 }
 
 // csv returns a report's rows, without the header.

@@ -101,6 +101,7 @@ func (l *listener) hear(lane int32, value []byte) error {
 		var heard beat
 		if err = json.Unmarshal(m.body, &heard); err == nil {
 			l.peers.hear(l.topics.layout, lane, &heard)
+			l.peers.review(l.topics.layout)
 		}
 	default:
 		err = m.unknown()

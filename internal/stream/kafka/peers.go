@@ -58,7 +58,7 @@ func (r *Runtime) note(s *share) {
 
 // beat writes to every lane of the feed, so that each reader knows which of them are flowing.
 func (r *Runtime) beat() {
-	for ok := true; ok; ok = pause(r.life, beatInterval) {
+	for r.life.Err() == nil {
 		next := beat{Node: r.name, Description: r.options.Description}
 		for _, s := range r.shares.Range {
 			// A stage that is stuck falls silent. The loader may well wait for a slow insert.
@@ -71,6 +71,18 @@ func (r *Runtime) beat() {
 			records = append(records, jsonMessage(beatKind, 0, next).record(r.topics.feed(), lane))
 		}
 		_ = r.produce(records, nil)(r.life) // the silence tells of a failure
+		select {
+		case <-time.After(beatInterval):
+		case <-r.changed:
+		case <-r.life.Done():
+		}
+	}
+}
+
+func (r *Runtime) beatNow() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
 	}
 }
 
@@ -79,7 +91,7 @@ func (r *Runtime) watchOver(joined layout) {
 	var pending *proposal
 	var since time.Time
 	for pause(r.life, 100*time.Millisecond) {
-		r.peers.informed.Store(r.peers.allAtWork(ledgerStage, r.topics.Partitions))
+		r.peers.review(r.topics.layout)
 		switch latest := r.catalog.latest(); {
 		case latest.layout != joined:
 			r.halt(errors.New("the cluster is being given more partitions; start this node again afterwards"))
@@ -180,16 +192,15 @@ func (p *peers) loadedLanes() (offsets []int64) {
 	return offsets
 }
 
-// allAtWork reports whether each partition of a group was lately said to be running.
-func (p *peers) allAtWork(group string, partitions int) bool {
+// review notes whether each partition of the ledger was lately said to be running.
+func (p *peers) review(l layout) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for partition := range int32(partitions) {
-		if time.Since(p.claims[place{group, partition}].working) > informedTime {
-			return false
-		}
+	informed := true
+	for partition := range int32(l.Partitions) {
+		informed = informed && time.Since(p.claims[place{ledgerStage, partition}].working) < informedTime
 	}
-	return true
+	p.informed.Store(informed)
 }
 
 // hopeless says why a reply from one of some partitions is not to be expected, if it is not.

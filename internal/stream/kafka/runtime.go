@@ -62,7 +62,8 @@ type Runtime struct {
 	watcher atomic.Pointer[stream.Watcher]
 	replies sync.Map // a channel for each awaited reply's id
 	peers   peers
-	shares  sync.Map // the latest share of each of this node's groups
+	changed chan struct{} // asks for a beat at once
+	shares  sync.Map      // the latest share of each of this node's groups
 
 	life    context.Context // ends when the runtime closes or halts
 	end     context.CancelFunc
@@ -96,6 +97,7 @@ func connect(ctx context.Context, options Options) (_ *Runtime, err error) {
 		return nil, err
 	}
 	r := &Runtime{options: options, name: newID(), topics: topics{namespace: options.Namespace}, unsent: semaphore.NewWeighted(maxUnsentBytes)}
+	r.changed = make(chan struct{}, 1)
 	r.halted, r.halt = context.WithCancelCause(context.Background())
 	r.life, r.end = context.WithCancel(r.halted)
 	if r.client, err = options.newClient(); err != nil {

@@ -153,7 +153,8 @@ func (w *worker) release(unwanted func(*task) bool) {
 
 // tend does the work between transactions.
 func (w *worker) tend() error {
-	for range len(w.restored) {
+	finished := len(w.restored)
+	for range finished {
 		done := <-w.restored
 		if done.err != nil {
 			return fmt.Errorf("restoring partition %d: %w", done.task.partition, done.err)
@@ -183,9 +184,11 @@ func (w *worker) tend() error {
 		w.lastUpkeep = time.Now()
 		w.trim(w.input, trimmed)
 	}
-	if time.Since(w.lastNote) >= beatInterval/2 {
+	if finished > 0 || time.Since(w.lastNote) >= beatInterval/2 {
 		w.lastNote = time.Now()
-		w.note(w.share())
+		if w.note(w.share()); finished > 0 {
+			w.beatNow()
+		}
 	}
 	return nil
 }

@@ -99,7 +99,7 @@ func (w *Warehouse) Next(ctx context.Context, lane int, table string) (int64, er
 
 // position returns the offset after a table's last parcel of a lane, or 0 if that lies before from; and ClickHouse's time.
 func (w *Warehouse) position(ctx context.Context, table string, lane int, from int64) (next, now int64, err error) {
-	err = w.run(ctx, fmt.Sprintf("SELECT max(lane_offset + 1), toUnixTimestamp(now()) FROM %s WHERE lane = %d AND lane_offset >= %d",
+	err = w.run(ctx, fmt.Sprintf("SELECT if(count() = 0, 0, max(lane_offset) + 1), toUnixTimestamp(now()) FROM %s WHERE lane = %d AND lane_offset >= %d",
 		w.path(table), lane, from), &next, &now)
 	return next, now, err
 }
