@@ -93,8 +93,10 @@ func TestNodesAreOnePlatform(t *testing.T) {
 	for _, s := range []*shop{a, b} {
 		equal(t, "capped", s.outcomes(search("trail", "u1")), "boots frequency_cap")
 	}
-	for _, visitor := range []string{"u2", "u3"} {
-		b.track(client.Tracked{Clicks: b.touch(b.token(visitor), visitor)})
+	for _, visitor := range []string{"u2", "u3", "u4"} {
+		e := click(visitor, "boots", "2027-05-10T11:00:00Z")
+		e.Price = "0.40"
+		b.send(e)
 	}
 	equal(t, "the balance", a.balance("ann"), "99.00")
 	equal(t, "spent", a.outcomes(search("trail", "")), "boots total_budget")
@@ -225,11 +227,15 @@ func TestADeploymentMovesIntoAClusterAndThatToMorePartitions(t *testing.T) {
 		again := topUp()
 		equal(t, "the top-up", fmt.Sprint(again.Repeated, again.Entry), fmt.Sprint(true, first.Entry))
 		s.send(sent...)
-		for i := range 12 { // a refund frees 1 of the budget, and of three new clicks only those that fit are billed
-			_, err := s.Refund(t.Context(), client.RefundRequest{Click: fmt.Sprint("e", i, "-", round)})
-			s.check(err)
-			s.send(series(3, click(fmt.Sprint("new", round, i, "-"), fmt.Sprint("c", i), "2027-05-10T11:00:00Z"))...)
+		var refunds, later []client.Event // a refund frees 1 of the budget, and of three new clicks only those that fit are billed
+		for i := range 12 {
+			e := click(fmt.Sprint("new", round, "-", i, "-"), fmt.Sprint("c", i), "2027-05-10T11:00:00Z")
+			later = append(later, series(3, e)...)
+			e.Type, e.User, e.Ref = "refund", "", fmt.Sprint("e", i, "-", round)
+			refunds = append(refunds, e)
 		}
+		s.send(refunds...)
+		s.send(later...)
 		rows(t, s.csv("", "duplicates spend refunds"), []string{"240,132.00,12.00", "481,132.00,24.00"}[round])
 		equal(t, "a balance", s.balance("a0"), "139.00")
 		s.verify()

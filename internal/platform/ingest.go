@@ -170,8 +170,9 @@ func codeOfUnreadable(err error) fault.Code {
 	return fault.InvalidFile
 }
 
+// outcomes follows a barrier, so it needs no other.
 func (p *Platform) outcomes(ctx context.Context, importID string) ([]client.Outcome, error) {
-	request := client.ReportRequest{By: []string{"status", "reason"}, Metrics: []string{"events", "spend"}, Where: []string{"import=" + importID}}
+	request := client.ReportRequest{By: []string{"status", "reason"}, Metrics: []string{"events", "spend"}, Where: []string{"import=" + importID}, Stale: true}
 	summary, err := p.OpenReport(ctx, Caller{Role: catalog.RoleAdmin}, request)
 	if err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ func (t *task) step(cat *catalog.Catalog, received int64) ledger.Step {
 
 // run takes some records through the stage, and leaves all that comes of them in the outbox.
 func (t *task) run(records []*kgo.Record) error {
-	t.uncommitted = true
+	t.uncommitted, t.acted, t.last = true, false, nil
 	out := t.w.out
 	var messages []message
 	version := int64(0)
@@ -66,6 +66,7 @@ func (t *task) run(records []*kgo.Record) error {
 	out.version = cat.Version
 	for _, r := range edition.since(t.mark.Version) {
 		t.stage.adopt(cat, r)
+		t.acted = true
 	}
 	t.mark.Version, t.mark.CatalogOffset, t.nudged = cat.Version, edition.offset, time.Time{}
 	if err := t.deliver(cat, messages); err != nil {
@@ -73,6 +74,8 @@ func (t *task) run(records []*kgo.Record) error {
 	}
 	if books, votes := t.stage.(*ledgerTask); votes && t.owes(edition) {
 		books.vote(cat, edition.pending)
+	} else if !t.acted { // it only answered questions, which it may as well do twice
+		return t.db.Err()
 	}
 	logged, err := t.logChanges()
 	out.records = append(out.records, logged...)
@@ -83,6 +86,7 @@ func (t *task) run(records []*kgo.Record) error {
 func (t *task) deliver(cat *catalog.Catalog, messages []message) (err error) {
 	facts := t.w.out.facts[:0]
 	for i, m := range messages {
+		var r request
 		switch m.kind {
 		case factsKind:
 			facts, err = readFacts(facts, m.body)
@@ -94,14 +98,13 @@ func (t *task) deliver(cat *catalog.Catalog, messages []message) (err error) {
 		case rejectsKind:
 			err = t.keepRejects(cat, m.body)
 		case requestKind:
-			var r request
 			if err = json.Unmarshal(m.body, &r); err == nil && r.ID != "" {
 				t.stage.answer(cat, r)
 			}
 		default:
 			err = m.unknown()
 		}
-		if err != nil {
+		if t.acted = t.acted || m.kind != requestKind || r.Command != nil; err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,8 @@ type task struct {
 	stage  stage
 
 	changes changes     // of the transaction in hand
-	last    *kgo.Record // its last record in the changelog
+	acted   bool        // it does more than answer questions
+	last    *kgo.Record // its last record in the changelog, if it has any
 	sweep   *sweep
 
 	uncommitted, unsaved bool
@@ -40,6 +41,7 @@ type task struct {
 
 	// The worker's own, which a restore does not touch.
 	ready, fetching bool
+	trimmed         int64
 	nudged          time.Time
 	meter           meter
 }
@@ -164,8 +166,10 @@ func (t *task) restore(ctx context.Context) error {
 
 // committed notes that the transaction in hand went through.
 func (t *task) committed() {
-	t.offset, t.uncommitted, t.unsaved = t.last.Offset+1, false, true
-	if t.db.Pressing() {
+	if t.uncommitted = false; t.last == nil {
+		return
+	}
+	if t.offset, t.unsaved = t.last.Offset+1, true; t.db.Pressing() {
 		t.checkpoint()
 	}
 	t.tendSweep()

@@ -177,7 +177,9 @@ func (w *worker) tend() error {
 		}
 		if upkeep && t.unsaved {
 			t.checkpoint()
-			trimmed[partition] = t.mark.Next
+		}
+		if upkeep && t.trimmed < t.mark.Next {
+			trimmed[partition], t.trimmed = t.mark.Next, t.mark.Next
 		}
 	}
 	if upkeep {
