@@ -6,7 +6,7 @@ build:
 	go build -o bin/permille ./cmd/permille
 
 test:
-	go test -race ./...
+	scripts/with-cluster go test -race ./...
 	go test -run Simulated ./internal/platform # too slow for the race detector
 
 lint:

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -32,7 +33,12 @@ func New() (*Namespace, error) {
 	if kafka == "" || clickHouse == "" {
 		return nil, ErrMissing
 	}
-	return &Namespace{"test" + strings.ToLower(rand.Text()[:10]), strings.Split(kafka, ","), clickHouse}, nil
+	return On(strings.Split(kafka, ","), clickHouse), nil
+}
+
+// On returns a namespace on some services.
+func On(kafka []string, clickHouse string) *Namespace {
+	return &Namespace{"test" + strings.ToLower(rand.Text()[:10]), kafka, clickHouse}
 }
 
 // For returns a namespace that is removed after a test. With no cluster, it skips the test.
@@ -71,17 +77,24 @@ func (n *Namespace) Remove(ctx context.Context) error {
 
 // Exec runs a statement on ClickHouse.
 func (n *Namespace) Exec(ctx context.Context, statement string) error {
+	_, err := n.Query(ctx, statement)
+	return err
+}
+
+// Query returns ClickHouse's answer to a statement.
+func (n *Namespace) Query(ctx context.Context, statement string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, n.ClickHouse, strings.NewReader(statement))
 	if err != nil {
-		return err
+		return "", err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("ClickHouse answered %s to %s", response.Status, statement)
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("ClickHouse answered %s to %s", answer, statement)
 	}
-	return nil
+	return string(answer), err
 }
