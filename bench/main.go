@@ -28,6 +28,7 @@ var benchmarks = []benchmark{
 	{"http", (*suite).http},
 	{"report", (*suite).report},
 	{"auction", (*suite).auction},
+	{"cluster", (*suite).cluster},
 }
 
 // suite is one run. Benchmarks share its inputs and measurements, so each is made once.

@@ -55,8 +55,8 @@ type server struct {
 	cmd *exec.Cmd
 }
 
-func (s *suite) serve(ctx context.Context, data string) (*server, error) {
-	cmd := s.permille(ctx, data, "serve", "--listen", "127.0.0.1:0")
+func (s *suite) serve(ctx context.Context, data string, flags ...string) (*server, error) {
+	cmd := s.permille(ctx, data, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
