@@ -282,7 +282,9 @@ func TestOneNodeServesAndAnotherProcessesAUsersTopic(t *testing.T) {
 	front.apply("sources: [{id: shop, topic: " + topic + ", format: csv, columns: [id, time, user], constants: {type: click, campaign: desks}}]")
 	eventually(t, func() bool { return front.csv("", "events")[0] == "200" })
 	rows(t, front.csv("source reason", "events spend"), "shop,,101,101.00", "shop,double_click,99,0.00")
-	eventually(t, func() bool { return strings.Contains(front.call(key, "GET", "/v1/rejects", nil).Body.String(), "not a click") })
+	eventually(t, func() bool {
+		return strings.Contains(front.call(key, "GET", "/v1/rejects", nil).Body.String(), "not a click")
+	})
 
 	var status *client.Status
 	eventually(t, func() bool {

@@ -25,6 +25,9 @@ var runPool = sync.Pool{New: func() any { return new([maxPartitions]factRun) }}
 // Send implements stream.Runtime.
 func (r *Runtime) Send(ctx context.Context, batch *event.Batch) (stream.Receipt, error) {
 	records, size := r.split(batch), int64(0)
+	if batch.Release != nil {
+		batch.Release()
+	}
 	for _, record := range records {
 		if size += int64(len(record.Value)); len(record.Value) > maxRecordBytes/2 { // it grows a little on its way
 			return nil, fault.New(fault.TooLarge, "an event is too large to be logged")
