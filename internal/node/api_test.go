@@ -44,7 +44,7 @@ func TestEveryRouteNeedsAKeyWithTheRightRole(t *testing.T) {
 		"report": "finance advertiser", "export-report": "finance advertiser", "dictionary": "finance advertiser",
 		"list-accounts": "finance advertiser", "get-account": "finance advertiser", "list-postings": "finance advertiser",
 		"top-up": "finance", "withdraw": "finance", "transfer": "finance", "refund": "finance", "verify": "finance",
-		"apply": "", "create-key": "", "list-keys": "", "revoke-key": "",
+		"apply": "", "create-key": "", "list-keys": "", "revoke-key": "", "status": "",
 		"run-auctions": "events public", "track": "events public", "link-users": "events", "rotate-token-key": "",
 		"list-campaigns": "finance advertiser", "get-campaign": "finance advertiser", "download-campaigns": "finance advertiser", "list-changes": "finance advertiser",
 		"create-campaign": "advertiser", "update-campaign": "advertiser", "upload-campaigns": "advertiser",
