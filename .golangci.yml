@@ -9,7 +9,7 @@ linters:
     depguard:
       rules:
         stages:
-          files: ["**/internal/visitor/*.go", "**/internal/ledger/*.go", "**/internal/state/*.go", "!$test"]
+          files: ["**/internal/visitor/*.go", "**/internal/ledger/*.go", "**/internal/state/*.go", "**/internal/person/*.go", "!$test"]
           deny:
             - {pkg: time, desc: "a stage reads no clock: use the time stamped on the record"}
             - {pkg: math/rand, desc: "a stage is deterministic"}

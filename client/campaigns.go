@@ -17,6 +17,7 @@ type Campaign struct {
 	Status       string        `json:"status,omitempty" enum:"active,paused,archived"`
 	Pricing      string        `json:"pricing,omitempty" example:"cpc"`
 	Bid          Amount        `json:"bid,omitempty"`
+	Commission   string        `json:"commission,omitempty" example:"5%" doc:"For cps"`
 	DailyBudget  Amount        `json:"daily_budget,omitempty"`
 	TotalBudget  Amount        `json:"total_budget,omitempty"`
 	Pacing       string        `json:"pacing,omitempty" enum:"even,asap"`

@@ -14,7 +14,7 @@ import (
 // Event is one thing that happened. ID, Type and Time are required.
 type Event struct {
 	ID   string    `json:"id"`
-	Type string    `json:"type" enum:"request,bid,impression,click,conversion,return,activity,link,refund"`
+	Type string    `json:"type" enum:"request,bid,impression,click,conversion,return,activity,link,unlink,refund"`
 	Time time.Time `json:"time,omitzero" required:"true" doc:"RFC 3339, or Unix milliseconds"`
 
 	User         string `json:"user,omitempty"`

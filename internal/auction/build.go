@@ -68,7 +68,7 @@ func (b *builder) addCampaign(c *catalog.Campaign) {
 				b.adsByName[adKey(c.ID, ad.Item, ad.Creative)] = int32(len(b.ads))
 				b.ads = append(b.ads, placedAd{Ad: ad, campaign: int32(len(b.campaigns) - 1), group: int32(g), paused: status == catalog.Paused})
 				b.addAd(indexed, ad, posting{
-					bid: c.BaseBid(group, ad), ad: int32(len(b.ads) - 1), keyword: -1, cpm: event.Pricing(c.Pricing) == event.CPM, raised: c.TopRaise() > 0,
+					bid: c.BaseBid(group, ad), ad: int32(len(b.ads) - 1), keyword: -1, pricing: event.Pricing(c.Pricing), raised: c.TopRaise() > 0,
 				})
 			}
 		}
@@ -78,9 +78,17 @@ func (b *builder) addCampaign(c *catalog.Campaign) {
 
 func (b *builder) addAd(c *campaign, ad *catalog.Ad, plain posting) {
 	banner := ad.Creative != ""
+	if plain.pricing == event.CPS { // it bids what a sale of its product would pay
+		plain.bid, plain.raised = 0, false
+		if product := b.product(c, ad.Item); product != nil && b.cat.OfferOf(product, c.Advertiser) != nil {
+			plain.bid = c.Commission.Of(b.cat.OfferOf(product, c.Advertiser).Price)
+		}
+	}
 	withPremium := func(premium money.Micros, keyword int) posting {
 		p := plain
-		p.bid, p.keyword = p.bid+premium, int16(keyword)
+		if p.keyword = int16(keyword); p.pricing != event.CPS {
+			p.bid += premium
+		}
 		return p
 	}
 	if ad.Item != "" {
@@ -101,12 +109,18 @@ func (b *builder) addAd(c *campaign, ad *catalog.Ad, plain posting) {
 	}
 }
 
-func (b *builder) fileProduct(c *campaign, item string, p posting) {
+// product returns an item's product, and notes that the campaign's entries depend on it.
+func (b *builder) product(c *campaign, item string) *catalog.Product {
 	if c.products == nil {
 		c.products = map[string]*catalog.Product{}
 	}
-	product := b.cat.Products[item]
-	if c.products[item] = product; product == nil {
+	c.products[item] = b.cat.Products[item]
+	return c.products[item]
+}
+
+func (b *builder) fileProduct(c *campaign, item string, p posting) {
+	product := b.product(c, item)
+	if product == nil {
 		return
 	}
 	for _, category := range product.Categories {

@@ -76,7 +76,7 @@ func (x *Index) With(cat *catalog.Catalog) *Index {
 func (c *campaign) describes(cat *catalog.Catalog) bool {
 	for item, old := range c.products {
 		if now := cat.Products[item]; now != old &&
-			(old == nil || now == nil || now.Title != old.Title || now.Brand != old.Brand || !slices.Equal(now.Categories, old.Categories)) {
+			(old == nil || now == nil || c.Commission > 0 || now.Title != old.Title || now.Brand != old.Brand || !slices.Equal(now.Categories, old.Categories)) {
 			return false
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/pacing"
 )
 
 // shortList is the most ads that are scored afresh for each auction. A longer list keeps its ranking for a while.
@@ -20,8 +22,11 @@ type scored struct {
 
 func (s *segment) score(p posting, r rates, quality float64) scored {
 	weight, bid := cpmWeight, p.bid
-	if !p.cpm {
+	if p.pricing != event.CPM {
 		weight = math.Round(wholeWeight * r.predict(&s.ads[p.ad].history))
+	}
+	if p.pricing.Pays(event.Commission) {
+		weight *= pacing.ConversionRate
 	}
 	if p.raised {
 		bid = s.campaigns[s.ads[p.ad].campaign].TopRaise().Raise(bid)

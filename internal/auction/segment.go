@@ -7,6 +7,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/keyword"
 	"github.com/permille/permille/internal/money"
 )
@@ -38,7 +39,7 @@ type campaign struct {
 
 	negatives      phrases
 	groupNegatives []phrases
-	products       map[string]*catalog.Product // as they were indexed, for its ads with no keywords; nil if unknown
+	products       map[string]*catalog.Product // as they were indexed, where that matters; nil if unknown
 	postings       int
 }
 
@@ -56,7 +57,7 @@ type posting struct {
 	bid     money.Micros // with its premium, before any raise
 	ad      int32
 	keyword int16 // its index in the ad, or -1
-	cpm     bool
+	pricing event.Pricing
 	raised  bool // its campaign has raises
 }
 

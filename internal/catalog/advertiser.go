@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/permille/permille/internal/calendar"
@@ -61,4 +62,13 @@ func (b Budget) MarshalText() ([]byte, error) {
 func (b *Budget) UnmarshalText(text []byte) error {
 	b.set = true
 	return b.limit.UnmarshalText(text)
+}
+
+// Windows returns how long after an advertiser's click, and its impression, a sale is credited to it.
+func (c *Catalog) Windows(id string) (click, view calendar.Span) {
+	click = calendar.Span(7 * calendar.DayMillis)
+	if advertiser := c.Advertisers[id]; advertiser != nil {
+		click, view = *cmp.Or(advertiser.Attribution.ClickWindow, &click), *cmp.Or(advertiser.Attribution.ViewWindow, &view)
+	}
+	return click, view
 }

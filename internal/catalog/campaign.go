@@ -14,16 +14,17 @@ import (
 
 // Campaign is a set of ads with one pricing, its own budgets, and its own choice of shoppers.
 type Campaign struct {
-	ID           string       `json:"id"`
-	Name         string       `json:"name,omitempty"`
-	Status       Status       `json:"status,omitempty"`
-	Pricing      Pricing      `json:"pricing"`
-	Bid          Bid          `json:"bid,omitempty"`
-	DailyBudget  Budget       `json:"daily_budget,omitzero"`
-	TotalBudget  Budget       `json:"total_budget,omitzero"`
-	Pacing       Pacing       `json:"pacing,omitempty"`
-	FrequencyCap FrequencyCap `json:"frequency_cap,omitzero"`
-	Raises       []Raise      `json:"raises,omitempty"`
+	ID           string        `json:"id"`
+	Name         string        `json:"name,omitempty"`
+	Status       Status        `json:"status,omitempty"`
+	Pricing      Pricing       `json:"pricing"`
+	Bid          Bid           `json:"bid,omitempty"`
+	Commission   money.Percent `json:"commission,omitempty"` // of a sale, for cps
+	DailyBudget  Budget        `json:"daily_budget,omitzero"`
+	TotalBudget  Budget        `json:"total_budget,omitzero"`
+	Pacing       Pacing        `json:"pacing,omitempty"`
+	FrequencyCap FrequencyCap  `json:"frequency_cap,omitzero"`
+	Raises       []Raise       `json:"raises,omitempty"`
 
 	// When it runs, in its advertiser's zone. Both dates are included.
 	Start calendar.Date    `json:"start,omitempty"`
@@ -107,7 +108,7 @@ func (p Pricing) MarshalText() ([]byte, error) { return []byte(event.PricingName
 func (p *Pricing) UnmarshalText(text []byte) error {
 	at := slices.Index(event.PricingNames, strings.ToLower(string(text)))
 	if at < 1 {
-		return fmt.Errorf("%.40q is not a pricing that can be billed: use %s", text, strings.Join(event.PricingNames[1:], " or "))
+		return fmt.Errorf("%.40q is not a pricing that can be billed: use one of %s", text, strings.Join(event.PricingNames[1:], ", "))
 	}
 	*p = Pricing(at)
 	return nil

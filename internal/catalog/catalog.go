@@ -24,6 +24,9 @@ type Catalog struct {
 	Keys        map[string]*Key // by digest
 	TokenKeys   map[int64]*TokenKey
 	Forgotten   map[calendar.Day]*ForgottenDay
+
+	CreditsViews    bool // some advertiser has a view window
+	PaysCommissions bool // some campaign is, or has been, cpa or cps
 }
 
 // New returns version 0: the default settings and nothing else.

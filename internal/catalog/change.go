@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/event"
 )
 
 // Change holds whole new objects, each of which replaces the one with its id.
@@ -84,13 +85,20 @@ var collections = []interface {
 
 // With returns the catalog after a change.
 func (c *Catalog) With(change *Change) *Catalog {
+	next := *c
 	for _, campaign := range change.Campaigns {
 		campaign.pack()
+		next.PaysCommissions = next.PaysCommissions || event.Pricing(campaign.Pricing).Pays(event.Commission)
 	}
-	next := *c
 	next.Version, next.Settings = change.Version, cmp.Or(change.Settings, c.Settings)
 	for _, kind := range collections {
 		kind.apply(&next, change)
+	}
+	if len(change.Advertisers) > 0 {
+		next.CreditsViews = false
+		for _, advertiser := range next.Advertisers {
+			next.CreditsViews = next.CreditsViews || advertiser.Attribution.ViewWindow != nil && *advertiser.Attribution.ViewWindow > 0
+		}
 	}
 	return &next
 }

@@ -51,7 +51,11 @@ type Rules struct {
 	ClickFloodWindow  calendar.Span `json:"click_flood_window"`
 	StaleAfter        calendar.Span `json:"stale_after"`
 	ImpressionsPerDay int           `json:"impressions_per_day"`
+	VisitorsPerPerson int           `json:"visitors_per_person"`
 }
+
+// MaxVisitorsPerPerson bounds the setting of that name.
+const MaxVisitorsPerPerson = 100
 
 // DefaultSettings returns the settings of a new deployment.
 func DefaultSettings() *Settings {
@@ -68,6 +72,7 @@ func DefaultSettings() *Settings {
 			ClickFloodWindow:  calendar.Span(calendar.HourMillis),
 			StaleAfter:        calendar.Span(calendar.DayMillis),
 			ImpressionsPerDay: 2000,
+			VisitorsPerPerson: 20,
 		},
 	}
 }

@@ -40,6 +40,7 @@ type commands struct {
 	Report  reportCommand  `cmd:"" existing:"" help:"Add up the events."`
 	Account accountCommand `cmd:"" help:"List accounts, and move money."`
 	Refund  refundCommand  `cmd:"" existing:"" help:"Take a click back."`
+	Unlink  unlinkCommand  `cmd:"" existing:"" help:"Undo the link between two visitors."`
 	Explain explainCommand `cmd:"" existing:"" help:"Say what happened to an event, and why."`
 	Rejects rejectsCommand `cmd:"" existing:"" help:"List the lines that could not be read."`
 	Verify  verifyCommand  `cmd:"" existing:"" help:"Check balances against the journal, and the journal against the facts."`

@@ -12,6 +12,7 @@ import (
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/money"
 	"github.com/permille/permille/internal/visitor"
 )
 
@@ -61,7 +62,7 @@ const maxPublicAge = 30 * calendar.DayMillis
 // checkPublic refuses what a browser must not be able to say: anyone can read a public key.
 func checkPublic(e *event.Event) error {
 	switch {
-	case e.Type == event.Link || e.Type == event.Return || e.Type == event.Refund:
+	case e.Type == event.Link || e.Type == event.Unlink || e.Type == event.Return || e.Type == event.Refund:
 		return fmt.Errorf("a public key cannot send a %s", e.Type)
 	case e.Text[event.Campaign] != "" || e.Price != event.NoPrice:
 		return errors.New("a public key cannot name a campaign or a price")
@@ -85,7 +86,10 @@ func stampVisitor(e *event.Event) {
 func stampCampaign(cat *catalog.Catalog, e *event.Event) {
 	if campaign := cat.Campaigns[e.Text[event.Campaign]]; campaign != nil {
 		e.Text[event.Advertiser], e.Pricing = campaign.Advertiser, event.Pricing(campaign.Pricing)
-		if e.Price == event.NoPrice && e.Pricing.Pays(e.Type) {
+		switch click := e.Type == event.Click; {
+		case click && e.Pricing == event.CPS:
+			e.Price = money.Micros(campaign.Commission)
+		case click && e.Pricing == event.CPA && e.Served == 0, e.Price == event.NoPrice && e.Pricing.Pays(e.Type):
 			e.Price = campaign.BidFor(e.Text[event.Item], e.Text[event.Creative], e.Text[event.Keyword])
 			raise, _ := campaign.RaisesAt(cat.Zone(cat.Advertisers[campaign.Advertiser]), e.Time)
 			e.Price = raise.Raise(e.Price)

@@ -113,13 +113,17 @@ const (
 	NoPricing Pricing = iota
 	CPC
 	CPM
+	CPA
+	CPS
 )
 
 // PricingNames spells each Pricing.
-var PricingNames = []string{"", "cpc", "cpm"}
+var PricingNames = []string{"", "cpc", "cpm", "cpa", "cps"}
 
 // Pays reports whether a campaign with this pricing pays for events of type t.
-func (p Pricing) Pays(t Type) bool { return p == CPC && t == Click || p == CPM && t == Impression }
+func (p Pricing) Pays(t Type) bool {
+	return p == CPC && t == Click || p == CPM && t == Impression || (p == CPA || p == CPS) && t == Commission
+}
 
 // NoPrice is the Price of an event that states none, until the edge stamps it.
 const NoPrice money.Micros = -1
@@ -127,10 +131,10 @@ const NoPrice money.Micros = -1
 // Event is one thing that happened, with all that the edge stamped on it.
 type Event struct {
 	Text       [FieldCount]string
-	Time       int64 // Unix milliseconds
-	StatedTime int64 // the sender's time, which differs from Time when the edge did not believe it
-	Served     int64 // when its auction ran, if it came from one of ours; else 0
-	Price      money.Micros
+	Time       int64        // Unix milliseconds
+	StatedTime int64        // the sender's time, which differs from Time when the edge did not believe it
+	Served     int64        // when its auction ran, if it came from one of ours; else 0
+	Price      money.Micros // a cps click's is its campaign's commission, in percent
 	Value      money.Micros
 	Quantity   int64
 	FileLine   int64

@@ -84,7 +84,7 @@ func (s *Stage) charge(f *event.Fact) payment {
 	campaign := t.levels[0]
 
 	due, cut := f.Price, money.Micros(0)
-	if highest := t.campaign.HighestBid; highest > 0 && due > highest {
+	if highest := t.campaign.HighestBid; highest > 0 && due > highest && f.Pricing != event.CPS {
 		due, cut = highest, due-highest
 	}
 	if f.Pricing == event.CPM {

@@ -29,12 +29,13 @@ func (s Step) SeqOf(index int) int64 { return s.Seq + int64(index)*max(s.Stride,
 // Tables are those that the stage keeps its state in.
 var Tables = []state.Table{
 	state.Accounts, state.Campaigns, state.AccountDays, state.CampaignDays, state.Clicks, state.EarlyRefunds,
-	state.Answers, state.LaterClicks, state.UsualClicks, state.UnboundTokens,
+	state.Answers, state.LaterClicks, state.UsualClicks, state.UnboundTokens, state.Commissions,
 }
 
 // Output is what a step makes, beside the facts it was given.
 type Output struct {
 	Corrections []event.Fact
+	Withdrawn   []event.Fact // touches that have turned out not to be valid
 	Postings    []Posting
 	Levels      []Level // of the books that changed; good until the next step
 }
@@ -82,8 +83,14 @@ func (s *Stage) Bill(step Step, facts []event.Fact) Output {
 				s.billClick(f, clicksKey)
 			case f.Type == event.Refund:
 				s.refundEvent(f)
+			case f.Type == event.Commission:
+				s.billCommission(f)
+				continue
 			default:
 				s.charge(f)
+			}
+			if !f.Status.Valid() {
+				s.withdraw(f)
 			}
 		}
 	}
@@ -96,7 +103,8 @@ const lookahead = 64
 // Concerns reports whether the ledger has anything to do with a fact that the visitor stage has judged.
 func Concerns(f *event.Fact) bool {
 	return f.Status.Valid() && f.Text[event.Campaign] != "" &&
-		(f.Type == event.Click || f.Type == event.Refund || f.Type == event.Impression && (f.Pricing != event.CPC || f.Unbound))
+		(f.Type == event.Click || f.Type == event.Refund || f.Type == event.Commission ||
+			f.Type == event.Impression && (f.Pricing == event.CPM || f.Pricing == event.NoPricing || f.Unbound))
 }
 
 // Adopt pays in the opening balances of the advertisers that a change creates.

@@ -31,16 +31,29 @@ func (s *Stage) refund(n *namesakes, ref ClickRef, cause int64, author string) (
 	refunded := event.Fact{Event: c.fact.Event, Seq: c.fact.Seq, Correction: cause, Refund: amount}
 	refunded.Refuse(event.Refunded)
 	s.output.Corrections = append(s.output.Corrections, c.fact.Cancel(), refunded)
+	s.withdraw(&c.fact)
 
 	if amount > 0 {
-		s.postTakings() // the journal never shows a refund before its charge
-		t := s.openTill(s.step.Catalog.Campaigns[ref.Campaign], c.fact.Time, nil)
-		s.spend(&t, c.paid.negated())
-		s.postSpend(entry{kind: Refund, day: t.levels[0].day.day, ref: ref.ID, author: author}, t.campaign, c.paid.negated())
+		s.payBack(&c.fact, c.paid, ref.ID, author)
 		n.charged = false
 	}
 	s.saveClick(n, c.isFirst, &refunded, c.paid)
 	return amount, true
+}
+
+// payBack returns money to the funds that paid for a fact, and frees its day's budgets.
+func (s *Stage) payBack(f *event.Fact, paid payment, ref, author string) {
+	s.postTakings() // the journal never shows a refund before its charge
+	t := s.openTill(s.step.Catalog.Campaigns[f.Text[event.Campaign]], f.Time, nil)
+	s.spend(&t, paid.negated())
+	s.postSpend(entry{kind: Refund, day: t.levels[0].day.day, ref: ref, author: author}, t.campaign, paid.negated())
+}
+
+// withdraw notes that a touch which the visitor stage passed is not valid, so that it loses its credit.
+func (s *Stage) withdraw(f *event.Fact) {
+	if f.Type == event.Click || s.step.Catalog.CreditsViews {
+		s.output.Withdrawn = append(s.output.Withdrawn, *f)
+	}
 }
 
 // refundEvent takes back the click that a refund event names, or waits for that click to arrive.

@@ -20,6 +20,9 @@ func (p Percent) Raise(amount Micros) Micros {
 	return min(raised, Max)
 }
 
+// Of returns a percentage of up to Whole of an amount, rounded down.
+func (p Percent) Of(amount Micros) Micros { return amount.Share(Micros(p), Micros(Whole)) }
+
 // Fraction is the share as a number: 0.2 for 20%.
 func (p Percent) Fraction() float64 { return float64(p) / float64(Whole) }
 

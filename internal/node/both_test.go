@@ -29,6 +29,11 @@ func TestOnACluster(t *testing.T) {
 		TestAnAdLeavesAsItsMoneyRunsOutAndComesBackWithMore,
 		TestOneServedAdIsBilledOnceWhoeverSendsIt,
 		TestALargeChangeHasAShortHistory,
+		TestCommissionsFollowTheCredit,
+		TestACommissionStopsAtTheBudgetAndABrowsersOrderPaysNone,
+		TestLinksJoinAChainUpToALimitAndCanBeUndone,
+		TestADevicesHashesAreThatDeviceOnceItHasBeenSeen,
+		TestAFrequencyCapCountsAWholePerson,
 	} {
 		_, name, _ := strings.Cut(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name(), ".Test")
 		t.Run(name, func(t *testing.T) {

@@ -27,8 +27,9 @@ type Meter struct {
 	levels   []level // the campaign's, and then those of the accounts above it
 
 	// These spare an auction the cache misses of looking elsewhere.
-	cpm, even, raised bool
-	usualLevels       [2]level
+	pricing      event.Pricing
+	even, raised bool
+	usualLevels  [2]level
 }
 
 type level struct {
@@ -41,7 +42,7 @@ type level struct {
 // Meter returns a campaign's meter.
 func (p *Pacer) Meter(cat *catalog.Catalog, c *catalog.Campaign) *Meter {
 	m, payer := &Meter{pacer: p, settings: cat.Settings, campaign: c}, cat.Payer(c.Advertiser)
-	m.cpm, m.even, m.raised = event.Pricing(c.Pricing) == event.CPM, c.Pacing == catalog.Even, len(c.Raises) > 0
+	m.pricing, m.even, m.raised = event.Pricing(c.Pricing), c.Pacing == catalog.Even, len(c.Raises) > 0
 	m.levels = append(m.usualLevels[:0], level{p.purse(owner{c.ID, true}), cat.Zone(cat.Advertisers[c.Advertiser]), c.DailyBudget, c.TotalBudget, false})
 	for a := range cat.Lineage(c.Advertiser) {
 		m.levels = append(m.levels, level{p.purse(owner{a.ID, false}), cat.Zone(a), a.DailyBudget, a.TotalBudget, a.ID == payer})
@@ -52,12 +53,18 @@ func (p *Pacer) Meter(cat *catalog.Catalog, c *catalog.Campaign) *Meter {
 // Zone is that of the campaign's advertiser.
 func (m *Meter) Zone() calendar.Zone { return m.levels[0].zone }
 
+// ConversionRate is the share of clicks that are taken to lead to a sale.
+const ConversionRate = 0.05
+
 // terms returns how many charges a price is for, and a high guess at the share of served ads that are charged.
 func (m *Meter) terms() (charges money.Micros, guess float64) {
-	if m.cpm {
+	switch m.pricing {
+	case event.CPM:
 		return 1000, 1
+	case event.CPC:
+		return 1, 0.1
 	}
-	return 1, 0.1
+	return 1, 0.1 * ConversionRate
 }
 
 // allowance is the most that one charge can be, and what makes it so.

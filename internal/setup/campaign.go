@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/money"
 )
@@ -93,6 +94,9 @@ func (p *planner) readUngroupedAds(campaign *catalog.Campaign, ads pair) {
 func (p *planner) checkCampaign(line int, campaign *catalog.Campaign) {
 	if campaign.Pricing == 0 {
 		p.problem(line, "the campaign %s needs a pricing", campaign.ID)
+	}
+	if sells := event.Pricing(campaign.Pricing) == event.CPS; sells != (campaign.Commission > 0) || campaign.Commission > money.Whole {
+		p.problem(line, "the campaign %s: cps, and no other pricing, needs a commission, above 0%% and up to 100%%", campaign.ID)
 	}
 	if campaign.HighestBid > money.Max {
 		p.problem(line, "a bid of %s, with its premium, is over the limit of %s", campaign.ID, money.Max)

@@ -23,6 +23,7 @@ var sheetColumns = []source.SheetColumn{
 	{Name: "negative", Kind: source.TextCell}, {Name: "category", Kind: source.IDCell}, {Name: "match", Kind: source.PlainCell},
 	{Name: "premium", Kind: source.AmountCell}, {Name: "bid", Kind: source.AmountCell}, {Name: "status", Kind: source.PlainCell},
 	{Name: "remove", Kind: source.FlagCell}, {Name: "name", Kind: source.TextCell}, {Name: "pricing", Kind: source.PlainCell},
+	{Name: "commission", Kind: source.PlainCell},
 	{Name: "daily_budget", Kind: source.AmountCell}, {Name: "total_budget", Kind: source.AmountCell}, {Name: "pacing", Kind: source.PlainCell},
 	{Name: "start", Kind: source.DateCell}, {Name: "end", Kind: source.DateCell}, {Name: "hours", Kind: source.ListCell},
 	{Name: "platforms", Kind: source.ListCell}, {Name: "geos", Kind: source.ListCell}, {Name: "placements", Kind: source.ListCell},
@@ -36,7 +37,7 @@ type rowKind struct {
 }
 
 var (
-	campaignRow = &rowKind{"a campaign", strings.Fields("bid status name pricing daily_budget total_budget pacing start end hours platforms geos placements audiences excluded_audiences")}
+	campaignRow = &rowKind{"a campaign", strings.Fields("bid status name pricing commission daily_budget total_budget pacing start end hours platforms geos placements audiences excluded_audiences")}
 	groupRow    = &rowKind{"a group", strings.Fields("group bid status remove")}
 	adRow       = &rowKind{"an ad", strings.Fields("group item creative bid status remove")}
 	keywordRow  = &rowKind{"a keyword", strings.Fields("group item creative keyword match premium remove")}

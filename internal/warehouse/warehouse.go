@@ -12,7 +12,7 @@ import (
 // Rows is what one record of the log adds to the tables.
 type Rows struct {
 	Facts       []event.Fact
-	Corrections []event.Fact
+	Corrections []event.Fact // and derived facts
 	Postings    []ledger.Posting
 	Rejects     []event.Reject
 	Changes     []Change

@@ -5,11 +5,13 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/person"
 	"github.com/permille/permille/internal/warehouse"
 )
 
@@ -27,6 +29,7 @@ type reply struct {
 	Partition int32            `json:"partition"`
 	Answer    *ledger.Answer   `json:"answer,omitempty"`
 	Standing  *ledger.Standing `json:"standing,omitempty"`
+	Notes     int64            `json:"notes,omitempty"`  // how many the partition has ever sent
 	Loaded    int64            `json:"loaded,omitempty"` // the warehouse has the lane's rows before this offset
 }
 
@@ -75,9 +78,52 @@ func (r *Runtime) drain(ctx context.Context, groups ...string) (replies []reply,
 	return replies, err
 }
 
+// drainNotes drains a stage, and reports whether it may have sent notes that were not yet in their logs when it
+// was asked. It has not if it has sent no more than it was known to have.
+func (r *Runtime) drainNotes(ctx context.Context, stage string, known int64, latest *atomic.Int64) (more bool, err error) {
+	replies, err := r.drain(ctx, stage)
+	sent := int64(0)
+	for _, part := range replies {
+		sent += part.Notes
+	}
+	if err == nil {
+		latest.Store(sent)
+	}
+	return err == nil && sent != known, err
+}
+
+// drainVisitors returns once the visitor stage has taken all that is in its logs, and the notes that follow from it.
+func (r *Runtime) drainVisitors(ctx context.Context) (err error) {
+	for hops, more := 0, true; more && hops <= person.MaxHops; hops++ {
+		more, err = r.drainNotes(ctx, visitorStage, r.visitorNotes.Load(), &r.visitorNotes)
+	}
+	return err
+}
+
+// drainStages returns once all that was acknowledged, and all that follows from it, has passed through both stages.
+// Where there are no new notes, that takes one round of each.
+func (r *Runtime) drainStages(ctx context.Context) error {
+	known := r.ledgerNotes.Load()
+	if err := r.drainVisitors(ctx); err != nil {
+		return err
+	} else if more, err := r.drainNotes(ctx, ledgerStage, known, &r.ledgerNotes); !more {
+		return err
+	} else if err := r.drainVisitors(ctx); err != nil { // a refunded click may take a commission with it
+		return err
+	}
+	_, err := r.drain(ctx, ledgerStage)
+	return err
+}
+
 // askLedger asks once all the events that were acknowledged are ahead of the requests.
 func (r *Runtime) askLedger(ctx context.Context, requests map[int32]*request) ([]reply, error) {
-	if _, err := r.drain(ctx, visitorStage); err != nil {
+	var err error
+	if r.Catalog().PaysCommissions {
+		err = r.drainStages(ctx)
+	} else { // no note can move money
+		_, err = r.drain(ctx, visitorStage)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return r.ask(ctx, ledgerStage, requests)
@@ -137,7 +183,10 @@ func (r *Runtime) Read(ctx context.Context, query ledger.Query) (ledger.Standing
 
 // Barrier implements stream.Runtime.
 func (r *Runtime) Barrier(ctx context.Context) error {
-	replies, err := r.drain(ctx, visitorStage, ledgerStage, loading)
+	if err := r.drainStages(ctx); err != nil {
+		return err
+	}
+	replies, err := r.drain(ctx, loading)
 	for _, lane := range replies {
 		r.peers.noteLoaded(lane.Partition, lane.Loaded)
 	}

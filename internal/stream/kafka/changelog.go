@@ -18,6 +18,7 @@ type mark struct {
 	Version       int64  `json:"version"`         // of the catalog, whose effects it has taken on
 	CatalogOffset int64  `json:"catalog_offset"`  // of the newest edition that it has seen
 	Voted         string `json:"voted,omitempty"` // the last proposal that it voted on
+	Notes         int64  `json:"notes,omitempty"` // how many it has sent
 
 	Grown int64 `json:"grown"` // bytes of changes since the last sweep
 	Swept int64 `json:"swept"` // bytes that the last sweep wrote

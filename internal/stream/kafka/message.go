@@ -26,6 +26,7 @@ type kind byte
 const (
 	factsKind   kind = 'F' // to a stage: a run of facts
 	rejectsKind kind = 'X' // to the visitor stage: an event.Batch of rejects
+	notesKind   kind = 'P' // to the visitor stage: a run of person.Notes
 	requestKind kind = 'Q' // to any group: a request
 	stateKind   kind = 'S' // in a changelog: a mark, and changes of state
 	rowsKind    kind = 'W' // to the loader: warehouse.Blocks

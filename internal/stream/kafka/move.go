@@ -11,6 +11,7 @@ import (
 
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/person"
 	"github.com/permille/permille/internal/state"
 	"github.com/permille/permille/internal/visitor"
 	"github.com/permille/permille/internal/warehouse"
@@ -65,7 +66,7 @@ func (r *Runtime) copyState(ctx context.Context, from Deployment) error {
 	var failure error
 	err := from.ScanState(func(key state.Key, value []byte) bool {
 		switch table := state.Table(key[0]); {
-		case slices.Contains(visitor.Tables, table):
+		case slices.Contains(visitor.Tables, table) || slices.Contains(person.Tables, table):
 			failure = visitors.put(ctx, start, key, value)
 		case slices.Contains(ledger.Tables, table):
 			failure = books.put(ctx, start, key, value)
@@ -144,7 +145,10 @@ func finishWork(ctx context.Context, options Options) (err error) {
 	} else if _, err := r.catalog.await(ctx, func(e *edition) bool { return e.pending == nil }); err != nil {
 		return err
 	}
-	_, err = r.drain(ctx, visitorStage, ledgerStage, ledgerStage) // twice, since the ledger may pass records on to itself
+	if err := r.drainStages(ctx); err != nil {
+		return err
+	}
+	_, err = r.drain(ctx, ledgerStage) // again, since the ledger may pass records on to itself
 	return err
 }
 

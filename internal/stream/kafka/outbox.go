@@ -6,19 +6,21 @@ import (
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/person"
 	"github.com/permille/permille/internal/warehouse"
 )
 
 // outbox gathers what a worker's tasks make in one transaction, into as few records as will hold it.
 type outbox struct {
-	topics               topics
-	accounts, rows, feed topic
+	topics                       topics
+	events, accounts, rows, feed topic
 
 	version int64 // of the newest catalog that was used
 	busy    bool  // there were events, and not only requests
 	records []*kgo.Record
 
 	bills  []factRun          // by partition
+	notes  [][]byte           // by partition
 	blocks []warehouse.Blocks // by lane
 	news   []news             // by lane
 
@@ -28,8 +30,8 @@ type outbox struct {
 
 func newOutbox(t topics) *outbox {
 	out := &outbox{
-		topics: t, accounts: t.input(ledgerStage), rows: t.rows(), feed: t.feed(),
-		bills: make([]factRun, t.Partitions), news: make([]news, t.lanes()),
+		topics: t, events: t.input(visitorStage), accounts: t.input(ledgerStage), rows: t.rows(), feed: t.feed(),
+		bills: make([]factRun, t.Partitions), notes: make([][]byte, t.Partitions), news: make([]news, t.lanes()),
 	}
 	for range t.lanes() {
 		out.blocks = append(out.blocks, warehouse.NewBlocks())
@@ -54,6 +56,15 @@ func (o *outbox) forward(cat *catalog.Catalog, facts []event.Fact, goes func(*ev
 	return facts[:kept]
 }
 
+// send puts notes into the logs of the partitions that hold their shards.
+func (o *outbox) send(notes []person.Note) {
+	for i := range notes {
+		partition := o.topics.partitionOf(notes[i].Shard())
+		o.notes[partition] = notes[i].Append(o.notes[partition])
+		o.cutNotes(partition, cutBytes)
+	}
+}
+
 // store sends a step's rows to the warehouse, in one message, and tells the watchers of the facts that auctions learn from.
 func (o *outbox) store(partition int32, cat *catalog.Catalog, rows warehouse.Rows) {
 	lane := o.topics.laneOf(partition)
@@ -69,7 +80,7 @@ func (o *outbox) store(partition int32, cat *catalog.Catalog, rows warehouse.Row
 
 func watched(cat *catalog.Catalog, f *event.Fact) bool {
 	if f.Type != event.Click && f.Type != event.Impression {
-		return false
+		return f.Type == event.Person
 	} else if f.Served != 0 {
 		return true
 	}
@@ -99,6 +110,12 @@ func (o *outbox) cutBills(partition int32, atBytes int) {
 	}
 }
 
+func (o *outbox) cutNotes(partition int32, atBytes int) {
+	if run := o.notes[partition]; len(run) >= atBytes {
+		o.records, o.notes[partition] = append(o.records, message{notesKind, o.version, run}.record(o.events, partition)), run[:0]
+	}
+}
+
 func (o *outbox) cutRows(lane int32, atBytes int) {
 	if o.blocks[lane].Bytes() >= atBytes {
 		o.scratch = o.blocks[lane].Drain(o.scratch[:0])
@@ -117,6 +134,7 @@ func (o *outbox) cutNews(lane int32, atBytes int) {
 func (o *outbox) drain() []*kgo.Record {
 	for partition := range o.bills {
 		o.cutBills(int32(partition), 1)
+		o.cutNotes(int32(partition), 1)
 	}
 	for lane := range o.blocks {
 		o.cutRows(int32(lane), 1)

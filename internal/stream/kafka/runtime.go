@@ -65,6 +65,8 @@ type Runtime struct {
 	changed chan struct{} // asks for a beat at once
 	shares  sync.Map      // the latest share of each of this node's groups
 
+	visitorNotes, ledgerNotes atomic.Int64 // how many each stage had sent when it last said
+
 	life    context.Context // ends when the runtime closes or halts
 	end     context.CancelFunc
 	halted  context.Context

@@ -4,14 +4,17 @@ import (
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/person"
 	"github.com/permille/permille/internal/visitor"
 	"github.com/permille/permille/internal/warehouse"
+	"github.com/permille/permille/internal/wire"
 )
 
 // visitorTask sends the ledger only the facts that concern it. The others, most impressions among them, go straight to the warehouse.
 type visitorTask struct {
 	*task
-	judge *visitor.Stage
+	judge  *visitor.Stage
+	people *person.Stage
 }
 
 func (t *visitorTask) adopt(_ *catalog.Catalog, r revision) { t.judge.Adopt(r.effects) }
@@ -24,12 +27,39 @@ func (t *visitorTask) process(cat *catalog.Catalog, facts []event.Fact) {
 	t.mark.Count += int64(len(facts))
 	t.w.hot.sample(facts, func(f *event.Fact) string { return f.Visitor() })
 	t.judge.Judge(cat, facts)
+	t.people.Follow(cat, facts, nil)
 	facts = t.w.out.forward(cat, facts, ledger.Concerns)
 	t.w.out.store(t.partition, cat, warehouse.Rows{Facts: facts})
+	t.finish(cat)
+}
+
+func (t *visitorTask) takeNotes(cat *catalog.Catalog, body []byte) error {
+	r := wire.NewReader(body)
+	for len(r.Rest()) > 0 {
+		if note := person.ReadNote(r); r.Err() == nil {
+			t.people.Take(cat, note)
+		}
+	}
+	t.finish(cat)
+	return r.Err()
+}
+
+// finish sends on what the person stage has made.
+func (t *visitorTask) finish(cat *catalog.Catalog) {
+	made := t.people
+	t.w.out.forward(cat, made.Commissions, ledger.Concerns)
+	t.w.out.store(t.partition, cat, warehouse.Rows{Facts: made.Derived})
+	t.send(made.Notes)
+	made.Commissions, made.Derived, made.Notes = nil, nil, nil
+}
+
+func (t *task) send(notes []person.Note) {
+	t.mark.Notes += int64(len(notes))
+	t.w.out.send(notes)
 }
 
 func (t *visitorTask) answer(_ *catalog.Catalog, r request) {
-	t.w.out.reply(reply{ID: r.ID, Partition: t.partition})
+	t.w.out.reply(reply{ID: r.ID, Partition: t.partition, Notes: t.mark.Notes})
 }
 
 // ledgerTask keeps the books of the trees of accounts in its partition. What was on its way
@@ -47,6 +77,7 @@ func (t *ledgerTask) finish(cat *catalog.Catalog, facts []event.Fact, output led
 	t.mark.Count += int64(len(output.Postings)) + 1
 	t.w.out.announce(t.partition, output.Levels) // first, so that no watcher hears of a charge before its level
 	t.w.out.store(t.partition, cat, warehouse.Rows{Facts: facts, Corrections: output.Corrections, Postings: output.Postings})
+	t.send(person.Withdrawals(nil, output.Withdrawn))
 }
 
 func (t *ledgerTask) adopt(cat *catalog.Catalog, r revision) {
@@ -63,7 +94,9 @@ func (t *ledgerTask) adopt(cat *catalog.Catalog, r revision) {
 func (t *ledgerTask) process(cat *catalog.Catalog, facts []event.Fact) {
 	var received int64
 	facts = t.w.out.forward(cat, facts, func(f *event.Fact) bool {
-		received = max(received, f.Origin.Received)
+		if received = max(received, f.Origin.Received); f.Type == event.Commission { // its origin is its order's
+			received = max(received, t.w.now())
+		}
 		return t.home(cat, f.Text[event.Advertiser]) != t.partition
 	})
 	t.w.hot.sample(facts, func(f *event.Fact) string { return cat.Root(f.Text[event.Advertiser]) })
@@ -87,6 +120,7 @@ func (t *ledgerTask) answer(cat *catalog.Catalog, r request) {
 		answered.Standing = new(t.books.Read(cat, t.step(cat, 0).Seq, *r.Query))
 		out.announce(t.partition, answered.Standing.Levels)
 	}
+	answered.Notes = t.mark.Notes
 	out.reply(answered)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/person"
 	"github.com/permille/permille/internal/visitor"
 	"github.com/permille/permille/internal/warehouse"
 	"github.com/permille/permille/internal/wire"
@@ -24,7 +25,7 @@ type stage interface {
 
 func (t *task) newStage() stage {
 	if t.w.stage == visitorStage {
-		return &visitorTask{t, visitor.New(t)}
+		return &visitorTask{t, visitor.New(t), person.New(t)}
 	}
 	return &ledgerTask{t, ledger.New(t)}
 }
@@ -97,6 +98,8 @@ func (t *task) deliver(cat *catalog.Catalog, messages []message) (err error) {
 			}
 		case rejectsKind:
 			err = t.keepRejects(cat, m.body)
+		case notesKind:
+			err = t.stage.(*visitorTask).takeNotes(cat, m.body)
 		case requestKind:
 			if err = json.Unmarshal(m.body, &r); err == nil && r.ID != "" {
 				t.stage.answer(cat, r)

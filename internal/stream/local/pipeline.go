@@ -6,7 +6,6 @@ import (
 
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
-	"github.com/permille/permille/internal/visitor"
 	"github.com/permille/permille/internal/warehouse"
 )
 
@@ -46,13 +45,6 @@ func (r *Runtime) appendRecords() {
 			}
 		}
 	}
-}
-
-// stages is what the goroutine that runs the stages owns.
-type stages struct {
-	visitor *visitor.Stage
-	ledger  *ledger.Stage
-	next    int64 // the number of the next record
 }
 
 // checkpointInterval bounds how long a quiet server leaves records out of its checkpoint and stale reports.
@@ -106,7 +98,7 @@ func (r *Runtime) run(j *job) {
 func (r *Runtime) apply(j *job) {
 	rec, cat := j.record, r.Catalog()
 	step := ledger.Step{Catalog: cat, Seq: j.number * seqsPerRecord, Time: rec.Time}
-	var output ledger.Output
+	p := pass{r, step, &j.rows}
 	switch {
 	case rec.batch != nil:
 		j.rows = warehouse.Rows{Facts: rec.batch.Facts, Rejects: rec.batch.Rejects}
@@ -116,8 +108,7 @@ func (r *Runtime) apply(j *job) {
 		for i := range j.rows.Rejects {
 			j.rows.Rejects[i].Seq = step.Seq + int64(i)
 		}
-		r.stages.visitor.Judge(cat, j.rows.Facts)
-		output = r.stages.ledger.Bill(step, j.rows.Facts)
+		p.takeFacts(j.rows.Facts)
 	case rec.Change != nil:
 		if j.answer.Refusal = r.stages.ledger.Object(cat, rec.Change); j.answer.Refusal != nil {
 			break
@@ -125,16 +116,17 @@ func (r *Runtime) apply(j *job) {
 		step.Catalog = cat.With(rec.Change)
 		effects := rec.Change.Effects(cat.Advertisers)
 		r.stages.visitor.Adopt(effects)
-		output = r.stages.ledger.Adopt(step, effects)
+		p.keep(nil, r.stages.ledger.Adopt(step, effects))
 		r.checkpoints.changes = append(r.checkpoints.changes, rec.Change)
 		r.catalog.Store(step.Catalog)
 		j.rows.Changes = warehouse.History(rec.Change, step.Seq, rec.Time)
 	case rec.Command != nil:
+		var output ledger.Output
 		j.answer, output = r.stages.ledger.Execute(step, rec.Command, j.given)
+		p.keep(nil, output)
 	}
-	j.rows.Corrections, j.rows.Postings = output.Corrections, output.Postings
+	p.finish()
 	r.stages.next = j.number + 1
-	r.tell(j.rows.Facts, output.Levels)
 }
 
 func (r *Runtime) tell(facts []event.Fact, levels []ledger.Level) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/person"
 	"github.com/permille/permille/internal/visitor"
 	"github.com/permille/permille/internal/warehouse/lake"
 )
@@ -40,7 +41,7 @@ func (r *Runtime) restore() error {
 	}
 	r.checkpoints.held = r.lake.Snapshot()
 	r.catalog.Store(catalog.New().With(&whole))
-	r.stages = stages{visitor: visitor.New(r.state), ledger: ledger.New(r.state), next: saved.Next}
+	r.stages = stages{visitor: visitor.New(r.state), person: person.New(r.state), ledger: ledger.New(r.state), next: saved.Next}
 	return nil
 }
 

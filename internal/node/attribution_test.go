@@ -1,0 +1,213 @@
+package node_test
+
+import (
+	"crypto/md5"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/node"
+	"github.com/permille/permille/internal/table"
+)
+
+const sellers = `
+products: [{id: boot, brand: Fern, offers: [{seller: a}, {seller: b}]}, {id: sock, brand: Fern, seller: a}]
+advertisers:
+  - id: a
+    opening_balance: {cash: 75, bonus: 25}
+    campaigns: [{id: x, pricing: cpc}, {id: y, pricing: cpc}, {id: z, pricing: cpc},
+      {id: deal, pricing: cps, commission: 10%}, {id: lead, pricing: cpa, bid: 3}]
+  - id: b
+    attribution: {click_window: 1d, view_window: 2h}
+    campaigns: [{id: w, pricing: cpc}]
+`
+
+func openSellers(t *testing.T) *shop { return open(t, node.Config{}, sellers) }
+
+// log imports lines of CSV under a header. In a time, 06-01 10:00 stands for 2027-06-01T10:00Z.
+func (s *shop) log(header string, lines ...string) {
+	s.t.Helper()
+	text := "time," + header + "\n"
+	for _, line := range lines {
+		text += "2027-" + line + "\n"
+	}
+	result, err := s.Import(s.t.Context(), "log.csv", strings.NewReader(text), "")
+	if s.check(err); result.RejectedCount > 0 {
+		s.t.Fatal(result.Rejected)
+	}
+}
+
+const orders = "type,id,user,campaign,item,advertiser,value,ref"
+
+func (s *shop) credited(model string) []string {
+	s.t.Helper()
+	export, err := s.ExportReport(s.t.Context(), client.ReportRequest{By: []string{"campaign"}, Metrics: []string{"conversions", "sales", "spend"}, Model: model}, "csv")
+	s.check(err)
+	defer export.Close()
+	text, err := io.ReadAll(export)
+	s.check(err)
+	return strings.Fields(strings.TrimPrefix(string(text), table.ByteOrderMark))[1:]
+}
+
+func TestSharesAddUpToTheWholeSale(t *testing.T) {
+	s := openSellers(t)
+	s.log(orders, "06-03 10:00,click,3,u,z,boot,,,", "06-04 10:00,conversion,o,u,,boot,a,100,", "06-01 10:00,click,1,u,x,boot,,,", "06-02 10:00,click,2,u,y,boot,,,",
+		"06-03 11:00,click,4,u,y,sock,,,")
+	rows(t, s.credited("linear"), "x,0.333334,33.333334,0.00", "y,0.333333,33.333333,0.00", "z,0.333333,33.333333,0.00")
+	rows(t, s.credited("first"), "x,1.00,100.00,0.00")
+	rows(t, s.credited("last"), "z,1.00,100.00,0.00")
+}
+
+func TestIDsThatCollideAcrossAdvertisersStayApart(t *testing.T) {
+	s := openSellers(t)
+	s.log(orders, "06-01 10:00,click,b:7,a,x,boot,,,", "06-01 10:00,click,7,a:b,w,boot,,,",
+		"06-01 11:00,conversion,1001,a,,boot,a,20,", "06-01 11:00,conversion,1001,a:b,,boot,b,35,")
+	rows(t, s.csv("advertiser", "events sales"), "a,2,20.00", "b,2,35.00")
+	s.log(orders, "06-02 10:00,return,whose,,,boot,,5,1001", "06-02 10:00,return,bs,,,boot,b,5,1001")
+	rows(t, s.csv("advertiser", "sales"), "a,20.00", "b,30.00")
+}
+
+func TestTheWindowHoldsBothItsEndsHoweverLateEitherArrives(t *testing.T) {
+	s := openSellers(t)
+	s.log(orders, "06-06 10:00,conversion,o1,u,,boot,a,80,", "06-08 10:00:01,conversion,o2,u,,boot,a,30,", "06-08 10:00,conversion,o3,u,,boot,a,1,",
+		"06-01 10:00,conversion,o4,u,,boot,a,2,", "06-01 09:59:59,conversion,o5,u,,boot,a,4,")
+	s.restart()
+	s.log(orders, "06-01 10:00,click,1,u,x,boot,,,")
+	rows(t, s.csv("day", "conversions sales"), "2027-06-01,1.00,2.00", "2027-06-06,1.00,80.00", "2027-06-08,1.00,1.00")
+}
+
+func TestAViewCountsOnlyWithNoClickAndAHaloOnlyForItsSeller(t *testing.T) {
+	s := openSellers(t)
+	s.log(orders,
+		"06-01 10:00,impression,1,u1,w,boot,,,", "06-01 12:00,conversion,o1,u1,,boot,b,1,", "06-01 12:01,conversion,o2,u1,,boot,b,2,",
+		"06-01 10:00,impression,2,u2,x,boot,,,", "06-01 11:00,conversion,o3,u2,,boot,a,4,",
+		"06-01 09:00,click,3,u3,x,boot,,,", "06-01 10:00,impression,4,u3,w,boot,,,", "06-01 11:00,conversion,o4,u3,,boot,,8,",
+		"06-01 11:00,conversion,o5,u3,,sock,,16,", "06-01 11:00,conversion,o6,u3,,sock,a,32,")
+	rows(t, s.credited("last"), "w,1.00,1.00,0.00", "x,2.00,40.00,0.00")
+}
+
+func TestJunkIDsJoinNobody(t *testing.T) {
+	s := openSellers(t)
+	lines := []string{"06-01 10:00,click,c,null,d0,x,,", "06-01 11:00,conversion,o,null,d1,,60,"}
+	for i := range 500 {
+		junk := []string{"", "null", "undefined", "None", "0", "[object Object]", "00000000-0000-0000-0000-000000000000"}[i%7]
+		lines = append(lines, fmt.Sprintf("06-01 09:00,activity,a%d,%s,d%[1]d,,,", i, junk), fmt.Sprintf("06-01 09:00,link,l%d,,d%[1]d,,,%s", i, junk))
+	}
+	s.log("type,id,user,device,campaign,value,to", lines...)
+	rows(t, s.csv("", "events new_users sales"), "1002,500,0.00")
+}
+
+func TestCommissionsFollowTheCredit(t *testing.T) {
+	s := openSellers(t)
+	s.log(orders, "06-01 10:00,click,c1,u,deal,boot,,,", "06-02 10:00,conversion,theirs,u,,boot,b,50,")
+	rows(t, s.credited("last")) // another seller made that sale
+	for _, step := range [][3]string{
+		{"06-03 10:00,conversion,o,u,,boot,a,50,", "deal,1.00,50.00,5.00", "95.00"},
+		{"06-03 10:00,conversion,o,other,,boot,a,50,\n2027-06-03 09:00,click,c0,other,deal,boot,,,", "deal,2.00,100.00,5.00", "95.00"},
+		{"06-04 10:00,return,r0,other,,,,,o\n2027-06-04 10:00,return,r1,u,,boot,,20,o", "deal,1.00,30.00,3.00", "97.00"},
+		{"06-02 10:00,click,c2,u,lead,boot,,,", "lead,1.00,30.00,3.00", "97.00"},
+		{"06-05 10:00,refund,f,,lead,,,,c2", "deal,1.00,30.00,3.00", "97.00"},
+		{"06-05 10:00,return,r2,u,,boot,,30,o", "", "100.00"},
+	} {
+		s.log(orders, step[0])
+		equal(t, step[0], strings.Join(s.credited("last"), " "), step[1])
+		equal(t, "balance", s.balance("a"), step[2])
+		s.verify()
+	}
+	account, err := s.Account(t.Context(), "a")
+	s.check(err)
+	equal(t, "bonus", account.Bonus, "25.00")
+	rows(t, s.csv("campaign day", "refunds"), "deal,2027-06-03,8.00", "lead,2027-06-03,3.00")
+}
+
+func TestACommissionStopsAtTheBudgetAndABrowsersOrderPaysNone(t *testing.T) {
+	s := openSellers(t)
+	s.setClock("2027-06-03T10:00:00Z")
+	s.apply("advertisers: [{id: a, campaigns: [{id: deal, daily_budget: 4}]}]")
+	s.log(orders, "06-01 10:00,click,c1,u,deal,boot,,,")
+	s.post(s.key("public", ""), "/v1/events", `{"id":"o","type":"conversion","time":"2027-06-03T10:00:00Z","user":"u","item":"boot","value":900}`)
+	rows(t, s.credited("last"), "deal,1.00,900.00,0.00")
+	s.log(orders, "06-03 10:00,conversion,o,u,,boot,a,90,")
+	rows(t, s.csv("", "sales spend overdelivery"), "90.00,4.00,5.00")
+	s.log(orders, "06-03 10:00,return,r,u,,boot,a,40,o")
+	rows(t, s.csv("", "sales spend overdelivery"), "50.00,4.00,1.00")
+	_, err := s.Refund(t.Context(), client.RefundRequest{Click: "c1"})
+	s.check(err)
+	equal(t, "balance", s.balance("a"), "100.00")
+	rows(t, s.csv("", "sales spend overdelivery"), "0.00,0.00,0.00")
+	s.verify()
+}
+
+func TestLinksJoinAChainUpToALimitAndCanBeUndone(t *testing.T) {
+	s := openSellers(t)
+	s.apply("rules: {visitors_per_person: 4}")
+	const header = "type,id,user,campaign,value,to"
+	s.log(header, "06-01 10:00,click,c,v1,deal,,", "06-02 10:00,conversion,o,v4,,40,", "06-02 10:00,conversion,p,v5,,7,", "06-01 10:00,activity,a,v1,,,", "06-01 11:00,activity,a,v4,,,")
+	for _, step := range [][2]string{
+		{"06-03 10:00,link,l1,v1,,,v2\n2027-06-03 10:00,link,l2,v3,,,v4", "0.00,0.00,2"},
+		{"06-03 10:00,link,l3,v3,,,v2", "40.00,4.00,1"},
+		{"06-03 10:00,link,l4,v5,,,v1", "40.00,4.00,1"},
+		{"06-04 10:00,unlink,l5,v2,,,v3", "0.00,0.00,2"},
+		{"06-03 11:00,link,earlier,v3,,,v2", "0.00,0.00,2"},
+		{"06-05 10:00,link,later,v3,,,v2", "40.00,4.00,1"},
+	} {
+		s.log(header, step[0])
+		equal(t, step[0], s.csv("", "sales spend new_users")[0], step[1])
+	}
+	s.verify()
+}
+
+func TestADevicesHashesAreThatDeviceOnceItHasBeenSeen(t *testing.T) {
+	s := openSellers(t)
+	const header = "type,id,device,device_md5,device_sha256,campaign,value"
+	s.log(header, fmt.Sprintf("06-01 10:00,click,c,,%X,,x,", md5.Sum([]byte("Phone-1"))), fmt.Sprintf("06-02 10:00,conversion,o,,,%x,,9", sha256.Sum256([]byte("Phone-1"))))
+	rows(t, s.credited("last"))
+	s.log(header, "06-03 10:00,impression,i,Phone-1,,,,")
+	rows(t, s.credited("last"), "x,1.00,9.00,0.00")
+}
+
+func TestAnInstallWithNoChannelHasThatOfItsLastClick(t *testing.T) {
+	s := openSellers(t)
+	const header = "type,id,user,app,channel"
+	s.log(header, "06-10 10:00,activity,a1,u,game,", "06-10 10:00,activity,a2,u,shop,store", "06-01 10:00,click,old,u,game,search")
+	rows(t, s.csv("app channel", "new_users"), "game,,1", "shop,store,1")
+	s.log(header, "06-09 10:00,click,c1,u,game,video", "06-08 10:00,click,c2,u,game,social", "06-09 11:00,click,c3,u,shop,mail")
+	rows(t, s.csv("app channel", "new_users"), "game,video,1", "shop,store,1")
+	s.log(header, "06-08 12:00,activity,a0,u,game,")
+	rows(t, s.csv("app channel day", "new_users"), "game,social,2027-06-08,1", "shop,store,2027-06-10,1")
+}
+
+func TestAFrequencyCapCountsAWholePerson(t *testing.T) {
+	s := openMarket(t, "advertisers: [{id: ann, campaigns: [{id: boots, frequency_cap: {impressions: 2, per: 1h}}]}]")
+	for _, visitor := range []string{"guest", "member"} {
+		s.track(client.Tracked{Impressions: s.touch(s.token(visitor), visitor)})
+	}
+	for _, step := range [][2]string{{"link", "boots frequency_cap"}, {"unlink", "boots won 0.01"}} {
+		s.pass(time.Minute)
+		s.send(client.Event{ID: "l", Type: step[0], Time: time.UnixMilli(s.clock.Load()), User: "guest", To: "member"})
+		s.csv("", "events") // waits for the stages
+		equal(t, step[0], s.outcomes(search("trail", "member")), step[1])
+		s.restart()
+		equal(t, step[0]+", after a restart", s.outcomes(search("trail", "guest")), step[1])
+	}
+}
+
+func TestCommissionCampaignsCompeteByWhatASaleWouldPay(t *testing.T) {
+	s := openMarket(t, `
+products: [{id: pump, title: Red pumps, seller: bob, price: 200}]
+advertisers:
+  - {id: ann, campaigns: [{id: leads, pricing: cpa, bid: 30, ads: [{item: clog, keywords: [red]}]}]}
+  - {id: bob, campaigns: [{id: share, pricing: cps, commission: 10%, ads: [{item: pump}]}]}`)
+	asked := search("red", "u")
+	equal(t, "outcomes", s.outcomes(asked), "leads won 20.01, share won 16.01, boots outranked")
+	for i, winner := range s.auction(asked).Winners {
+		order := client.Purchase{Occurrence: s.touch("", "u")[0].Occurrence, Items: []client.PurchasedItem{{ProductID: winner.ID, UnitPrice: "150"}}}
+		order.ID = fmt.Sprint(i)
+		s.track(client.Tracked{Clicks: s.touch(winner.ResolvedBidID, "u"), Purchases: []client.Purchase{order}})
+	}
+	rows(t, s.credited("last"), "leads,1.00,150.00,20.01", "share,1.00,150.00,15.00")
+}

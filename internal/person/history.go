@@ -1,0 +1,176 @@
+package person
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/state"
+	"github.com/permille/permille/internal/wire"
+)
+
+// Past these limits a history drops its oldest touches and orders, and takes no more apps.
+const (
+	maxOfAKind      = 500
+	maxHistoryBytes = state.MaxValueBytes / 4
+	// uncappedBytes cannot hold that many entries, since none is under 16 bytes.
+	uncappedBytes = 16 * maxOfAKind
+)
+
+// head starts a stored history.
+type head struct {
+	awaits int64 // a touch after this time changes nothing that has been stated, here or by a mate
+	hashed bool  // the visitor is a plain device id, and its hashes have been told so
+}
+
+func (h head) append(buf []byte) []byte {
+	return new(history).appendAfter(h, buf)
+}
+
+// readHead returns a stored history's head, and its encoded entries.
+func readHead(stored []byte) (_ head, entries []byte) {
+	if stored == nil {
+		return head{awaits: -1}, nil
+	}
+	r := wire.NewReader(stored)
+	h := head{r.Int(), r.Bool()}
+	r.Bytes()
+	new(history).readDropped(r)
+	return h, r.Rest()
+}
+
+// history is what a visitor has done, and whom it is joined to.
+type history struct {
+	visitor string
+	hashed  bool
+	plain   string                  // the device id of which the visitor is a hash, until they are linked
+	mates   []string                // sorted
+	dropped [channelClick + 1]int64 // for each kind of touch, the time of the latest that was dropped
+	entries []entry
+}
+
+func historyKey(visitor string) state.Key {
+	return state.NewKey(state.Histories, state.ShardOf(visitor), visitor)
+}
+
+func copyKey(visitor, mate string) state.Key {
+	return state.NewKey(state.MatesHistories, state.ShardOf(visitor), visitor, mate)
+}
+
+func (s *Stage) load(visitor string) (state.Key, *history) {
+	key := historyKey(visitor)
+	return key, decode(visitor, s.store.Get(key))
+}
+
+func decode(visitor string, stored []byte) *history {
+	r := wire.NewReader(stored)
+	r.Int()
+	hashed, ties := r.Bool(), wire.NewReader(r.Bytes())
+	h := decodeShared(visitor, r.Rest())
+	h.hashed, h.plain, h.mates = hashed, ties.Text(), readTexts(ties)
+	return h
+}
+
+// decodeShared reads the part of a history that its mates have a copy of.
+func decodeShared(visitor string, data []byte) *history {
+	r := wire.NewReader(bytes.Clone(data))
+	h := &history{visitor: visitor}
+	h.readDropped(r)
+	for rest := r.Rest(); len(rest) > 0; {
+		var first []byte
+		first, rest = cutEntry(rest)
+		h.entries = append(h.entries, readEntry(first, visitor))
+	}
+	return h
+}
+
+func (h *history) readDropped(r *wire.Reader) {
+	wire.ReadInts(r, &h.dropped[adClick], &h.dropped[adView], &h.dropped[channelClick])
+}
+
+func (h *history) appendShared(buf []byte) []byte {
+	for _, time := range h.dropped[adClick:] {
+		buf = wire.AppendInt(buf, time)
+	}
+	for i := range h.entries {
+		buf = appendEntry(buf, &h.entries[i])
+	}
+	return buf
+}
+
+func (h *history) appendAfter(first head, buf []byte) []byte {
+	var ties []byte
+	if h.plain != "" || h.mates != nil {
+		ties = appendTexts(wire.AppendString(nil, h.plain), h.mates)
+	}
+	return h.appendShared(wire.AppendBytes(wire.AppendBool(wire.AppendInt(buf, first.awaits), first.hashed), ties))
+}
+
+func (s *Stage) save(key state.Key, h *history) {
+	if h.plain != "" && len(h.entries)+len(h.mates) > 0 {
+		s.sendLink(h.visitor, h.plain, 0, true)
+		h.plain = ""
+	}
+	first := head{awaits: -1, hashed: h.hashed}
+	for i := range h.entries {
+		if e := &h.entries[i]; e.kind == orderLine || e.kind == arrival && e.Text[event.Channel] == "" {
+			first.awaits = max(first.awaits, e.Time)
+		}
+	}
+	if h.plain != "" || len(h.mates) > 0 {
+		first.awaits = math.MaxInt64
+	}
+	for s.scratch = h.appendAfter(first, s.scratch[:0]); len(s.scratch) > maxHistoryBytes; s.scratch = h.appendAfter(first, s.scratch[:0]) {
+		for range len(h.entries)/16 + 1 {
+			h.dropOldest(func(e *entry) bool { return e.kind != arrival })
+		}
+	}
+	s.store.Put(key, s.scratch)
+}
+
+func (h *history) count(k kind) (count int) {
+	for i := range h.entries {
+		if h.entries[i].kind == k {
+			count++
+		}
+	}
+	return count
+}
+
+func (h *history) add(e entry) {
+	if h.entries = append(h.entries, e); h.count(e.kind) > maxOfAKind {
+		h.dropOldest(func(other *entry) bool { return other.kind == e.kind })
+	}
+}
+
+// dropOldest drops one of some entries. What anyone could have made up goes first.
+func (h *history) dropOldest(among func(*entry) bool) {
+	at := -1
+	for i := range h.entries {
+		e := &h.entries[i]
+		if among(e) && (at < 0 || e.origin.Public && !h.entries[at].origin.Public || e.origin.Public == h.entries[at].origin.Public && compare(e, &h.entries[at]) < 0) {
+			at = i
+		}
+	}
+	if at >= 0 {
+		if e := &h.entries[at]; e.kind.isTouch() {
+			h.dropped[e.kind] = max(h.dropped[e.kind], e.Time)
+		}
+		h.entries = slices.Delete(h.entries, at, at+1)
+	}
+}
+
+func appendTexts(buf []byte, texts []string) []byte {
+	for _, text := range texts {
+		buf = wire.AppendString(buf, text)
+	}
+	return buf
+}
+
+func readTexts(r *wire.Reader) (texts []string) {
+	for len(r.Rest()) > 0 {
+		texts = append(texts, r.Text())
+	}
+	return texts
+}
