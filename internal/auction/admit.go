@@ -108,7 +108,7 @@ func (a *Auctioneer) exclusion(c *candidate, e *Entry, product *catalog.Product)
 	switch {
 	case reason != "":
 		return reason
-	case len(a.Filter.Attributes) > 0 && !a.Filter.passes(product, e.Campaign.Advertiser):
+	case len(a.Filter.Attributes) > 0 && !a.Filter.passes(product, a.seller(e)):
 		return FilteredOut
 	case e.Bid == 0 || e.Bid < e.reserve:
 		return BelowReserve

@@ -170,12 +170,6 @@ func (e *Entry) levelWith(rival *Entry) money.Micros {
 
 // crowdedOut says why an eligible ad cannot have a slot, if it cannot.
 func (a *Auctioneer) crowdedOut(e *Entry) Reason {
-	sellersSlots := 0
-	for i := range a.Winners {
-		if a.Winners[i].advertiser == e.advertiser {
-			sellersSlots++
-		}
-	}
 	switch limit := a.cat.Settings.Auction.SlotsPerSeller; {
 	case len(a.Winners) == a.Slots:
 		return Outranked
@@ -183,10 +177,27 @@ func (a *Auctioneer) crowdedOut(e *Entry) Reason {
 		return e.Ad.Item != "" && w.Ad.Item == e.Ad.Item || e.Ad.Creative != "" && w.Ad.Creative == e.Ad.Creative
 	}):
 		return AlreadyShown
-	case limit > 0 && sellersSlots >= limit:
+	case limit > 0 && a.slotsOf(a.seller(e)) >= limit:
 		return SellersSlots
 	}
 	return ""
+}
+
+// seller returns whose product an ad shows or, if that is not known, whose money it spends.
+func (a *Auctioneer) seller(e *Entry) string {
+	if product := a.cat.Products[e.Ad.Item]; product != nil && a.cat.OfferOf(product, e.Campaign.Advertiser) != nil {
+		return a.cat.OfferOf(product, e.Campaign.Advertiser).Seller
+	}
+	return a.cat.Payer(e.Campaign.Advertiser)
+}
+
+func (a *Auctioneer) slotsOf(seller string) (slots int) {
+	for i := range a.Winners {
+		if a.seller(&a.Winners[i]) == seller {
+			slots++
+		}
+	}
+	return slots
 }
 
 func (a *Auctioneer) explain(e Entry) {

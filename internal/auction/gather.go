@@ -25,15 +25,16 @@ func (a *Auctioneer) gather() {
 	slices.Sort(a.shapes)
 	a.shapes = slices.Compact(a.shapes)
 
+	// A list that is named twice is queued once, so no request has more candidates than the index has postings.
+	items, categories := a.distinctItems(), slices.Concat(a.Categories...)
+	slices.Sort(categories)
+	categories = slices.Compact(categories)
+
 	for _, p := range a.index.parts {
-		for i, item := range a.Items {
-			quality := 1.0
-			if a.Qualities != nil {
-				quality = a.Qualities[i]
-			}
+		for item, quality := range items {
 			a.offer(p, p.lists[nameKey(a.Banner, viaItem, item)], viaItem, quality)
 		}
-		for _, category := range slices.Concat(a.Categories...) {
+		for _, category := range categories {
 			a.offer(p, p.lists[nameKey(a.Banner, viaCategory, category)], viaCategory, 1)
 		}
 		if a.Banner {
@@ -44,6 +45,22 @@ func (a *Auctioneer) gather() {
 		a.gatherKeywords(p)
 	}
 	heap.Init(&a.queue)
+}
+
+// distinctItems returns the items with their quality scores. The queue's order does not depend on theirs.
+func (a *Auctioneer) distinctItems() map[string]float64 {
+	if a.Items == nil {
+		return nil
+	}
+	items := make(map[string]float64, len(a.Items))
+	for i, item := range a.Items {
+		if a.Qualities == nil {
+			items[item] = 1
+		} else {
+			items[item] = max(items[item], a.Qualities[i])
+		}
+	}
+	return items
 }
 
 // gatherKeywords looks under each pair of the query's words, since a keyword is filed under its first and last.

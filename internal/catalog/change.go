@@ -86,6 +86,9 @@ var collections = []interface {
 // With returns the catalog after a change.
 func (c *Catalog) With(change *Change) *Catalog {
 	next := *c
+	for _, creative := range change.Creatives {
+		creative.land()
+	}
 	for _, campaign := range change.Campaigns {
 		campaign.pack()
 		next.PaysCommissions = next.PaysCommissions || event.Pricing(campaign.Pricing).Pays(event.Commission)

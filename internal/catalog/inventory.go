@@ -49,6 +49,16 @@ type Creative struct {
 	Review     Review `json:"review,omitempty"`
 	ReviewNote string `json:"review_note,omitempty"`
 	Advertiser string `json:"advertiser" setup:"-"`
+	Landing    string `json:"landing,omitempty" setup:"-"` // the URL that was last approved, unless it has been rejected since
+}
+
+// land keeps an address that nobody has reviewed out of the links already served.
+func (c *Creative) land() {
+	if c.Review == Approved && c.Landing != c.URL {
+		c.Landing = c.URL
+	} else if c.Review == Rejected && c.Landing != "" {
+		c.Landing = ""
+	}
 }
 
 // Review is the operator's verdict on a creative.

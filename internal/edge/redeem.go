@@ -21,10 +21,12 @@ func (s *Stamper) Redeem(cat *catalog.Catalog, e *event.Event, sealed string) er
 	if err := s.Stamp(cat, e); err != nil {
 		return err
 	}
-	if e.Pricing != bid.Pricing { // the campaign's has changed since, so the price is in another unit
-		e.Price = 0
+	if e.Pricing != bid.Pricing { // the campaign's has changed since, but the ad was sold on these terms
+		if e.Pricing, e.Price = bid.Pricing, bid.Price; bid.Pricing == event.CPS {
+			e.Price = 0 // its commission is no longer known
+		}
 	}
-	if e.Text[event.IP] == "" && e.Text[event.UserAgent] == "" { // only the auction knew the shopper
+	if bid.Barred == event.Blocked && e.Text[event.IP] == "" || bid.Barred == event.Bot && e.Text[event.UserAgent] == "" { // only the auction knew
 		e.Barred = cmp.Or(e.Barred, bid.Barred)
 	}
 	if e.Barred != event.NoReason { // a scanner that opens a link first must not use up the shopper's click

@@ -79,7 +79,7 @@ func isIdeograph(c rune) bool {
 
 func fold(text string) string {
 	return strings.Map(func(c rune) rune {
-		if c == '\'' || c == '’' || c >= 0x300 && c <= 0x36F { // men's is mens, and café is cafe
+		if c == '\'' || c == '’' || c >= 0x300 && c <= 0x36F || c >= 0xAD && c < 0x4E00 && unicode.Is(unicode.Cf, c) || c == 0xFEFF { // men's is mens, and café is cafe
 			return -1
 		} else if c >= 0x4E00 && c <= 0x9FFF {
 			return c
@@ -90,12 +90,12 @@ func fold(text string) string {
 
 func scan(text string, visit func(stem string, joined bool)) {
 	text = fold(text)
-	start, afterIdeograph := -1, false
+	start, afterIdeograph, split := -1, false, false
 	endWord := func(end int) {
 		if start >= 0 && !isSmallWord(text[start:end]) {
-			visit(singular(text[start:end]), false)
+			visit(singular(text[start:end]), split)
 		}
-		start = -1
+		start, split = -1, false
 	}
 	for at, c := range text {
 		ideograph := isIdeograph(c)
@@ -103,15 +103,21 @@ func scan(text string, visit func(stem string, joined bool)) {
 		case ideograph:
 			endWord(at)
 			visit(text[at:at+utf8.RuneLen(c)], afterIdeograph)
+		case (c == '+' || c == '#') && start >= 0 && at-start <= 2 && text[start] == 'c': // c++ is not c#
 		case !unicode.IsLetter(c) && !unicode.IsNumber(c) && !unicode.IsMark(c):
 			endWord(at)
 		case start < 0:
 			start = at
+		case isDigit(text[at]) != isDigit(text[at-1]): // iphone13 is iphone 13
+			endWord(at)
+			start, split = at, true
 		}
 		afterIdeograph = ideograph
 	}
 	endWord(len(text))
 }
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
 
 func isSmallWord(word string) bool {
 	return word == "the" || word == "of" || word == "when" || word == "and" || word == "if"
@@ -121,7 +127,7 @@ var irregular = map[string]string{
 	"men": "man", "mens": "man", "women": "woman", "womens": "woman", "children": "child", "childrens": "child", "feet": "foot",
 	"teeth": "tooth", "mice": "mouse", "knives": "knife", "shelves": "shelf", "bookshelves": "bookshelf", "leaves": "leaf",
 	"scarves": "scarf", "halves": "half", "tomatoes": "tomato", "potatoes": "potato", "heroes": "hero", "buses": "bus",
-	"lenses": "lens", "lens": "lens", "canvases": "canvas", "canvas": "canvas", "news": "news",
+	"lenses": "lens", "lens": "lens", "canvases": "canvas", "canvas": "canvas", "news": "news", "menus": "menu",
 }
 
 // singular gives a noun and its plural one stem, which need not be a word: hoodie and hoodies are both hoody.

@@ -26,6 +26,10 @@ func TestMatchTypes(t *testing.T) {
 		{"连衣裙", "夏季连衣裙女", Phrase},
 		{"红色连衣裙", "连衣裙 夏 红色", Broad},
 		{"红色鞋", "鞋 红色", Broad},
+		{"iphone13", "iPhone 13", Exact},
+		{"iphone 13", "iphone 14", none},
+		{"c++ book", "c# book", none},
+		{"replica menu", "rep\u200blica menus", Exact},
 		{"上海", "海上", none},
 		{"iPhone15手机壳", "iphone15 手机壳", Exact},
 	} {

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -210,4 +212,42 @@ advertisers:
 		s.track(client.Tracked{Clicks: s.touch(winner.ResolvedBidID, "u"), Purchases: []client.Purchase{order}})
 	}
 	rows(t, s.credited("last"), "leads,1.00,150.00,20.01", "share,1.00,150.00,15.00")
+}
+
+func TestTheOrderOfArrivalNeverChangesAReport(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 0))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	visitor := func() string { return fmt.Sprint("u", random.IntN(16)) }
+	var lines []string
+	for n := range 150 { // clicks lie two hours apart, so every one is valid
+		when, campaign := at("2027-06-01T00:00:00Z").Add(time.Duration(n)*2*time.Hour).Format("01-02 15:04"), pick("x", "w", "deal", "lead")
+		lines = append(lines, fmt.Sprintf("%s,click,c%d,%s,%s,%s,,,,", when, n, visitor(), campaign, pick("boot", "sock")))
+		for kind, line := range []string{
+			fmt.Sprintf("conversion,o%d,%s,,%s,%s,%d,,", n, visitor(), pick("boot", "sock"), pick("a", "b", ""), 1+random.IntN(9)),
+			fmt.Sprintf("return,r%d,,,,,%s,o%d,", n, pick("", "2"), n-n%2),
+			fmt.Sprintf("refund,f%d,,%s,,,,c%[1]d,", n, campaign),
+			fmt.Sprintf("%s,l%d,%s,,,,,,%s", pick("link", "link", "unlink"), n, visitor(), visitor()),
+			fmt.Sprintf("activity,a%d,%s,,,,,,", n, visitor()),
+		} {
+			if n%[]int{2, 7, 9, 13, 5}[kind] == 0 {
+				lines = append(lines, when+","+line)
+			}
+		}
+	}
+	var first []string
+	for range 3 {
+		s := open(t, node.Config{}, strings.Replace(sellers, "cash: 75", "cash: 975", 1))
+		random.Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
+		for part := range slices.Chunk(lines, 60+random.IntN(100)) {
+			s.log(orders+",to", part...)
+		}
+		got := slices.Concat(s.credited("last"), s.credited("first"), s.credited("linear"), s.csv("day item", "conversions sales spend new_users"), []string{s.balance("a")})
+		if first == nil {
+			first = got
+			equal(t, "commissions were paid", s.balance("a") != "1000.00" && len(got) > 25, true)
+		}
+		rows(t, got, first...)
+		s.verify()
+		s.stop()
+	}
 }

@@ -34,6 +34,8 @@ func TestOnACluster(t *testing.T) {
 		TestLinksJoinAChainUpToALimitAndCanBeUndone,
 		TestADevicesHashesAreThatDeviceOnceItHasBeenSeen,
 		TestAFrequencyCapCountsAWholePerson,
+		TestTheOrderOfArrivalNeverChangesAReport,
+		TestOneBrowserNeitherSilencesARivalNorSpoilsItsRate,
 	} {
 		_, name, _ := strings.Cut(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name(), ".Test")
 		t.Run(name, func(t *testing.T) {

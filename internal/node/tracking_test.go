@@ -148,7 +148,7 @@ func TestOnlyTrustedProxiesAndServersNameTheShopper(t *testing.T) {
 
 	results, err := s.RunAuctions(t.Context(), client.Shopper{UserAgent: crawler}, search("red boots", "u0"))
 	s.check(err)
-	s.track(client.Tracked{Clicks: s.touch(results[0].Winners[0].ResolvedBidID, "u0")})
+	s.check(s.Track(t.Context(), client.Shopper{IP: "198.51.100.1"}, client.Tracked{Clicks: s.touch(results[0].Winners[0].ResolvedBidID, "u0")}))
 	equal(t, "a crawler's auction", s.balance("ann"), "99.00")
 }
 
@@ -224,4 +224,46 @@ func TestTheProtocolsErrors(t *testing.T) {
 		s.post(server, "/v2/events", `{"purchases":[{`+when+`,"items":[{"productId":"a","unitPrice":1},{"productId":"a","unitPrice":2}]}]}`)
 	}
 	rows(t, s.csv("type", "events duplicates"), "conversion,4,2", "link,1,0", "request,1,0")
+}
+
+func TestALinkLeadsOnlyToAnApprovedPage(t *testing.T) {
+	s := openMarket(t, `advertisers: [{id: ann, creatives: [{id: wide, image: "https://cdn.example/w.png", url: "https://shop.example/sale"}],
+  campaigns: [{id: sale, pricing: cpm, bid: 4, ads: [{creative: wide}]}]}]`)
+	link := "/t/click/" + s.auction(client.Auction{Type: "banners", Slots: new(1), SlotID: "top"}).Winners[0].ResolvedBidID
+	equal(t, "edit", s.call(s.key("advertiser", "ann"), "PATCH", "/v1/creatives/wide", strings.NewReader(`{"url":"https://other.example"}`)).Code, 200)
+	s.restart()
+	equal(t, "pending", s.browse("GET", link).Header().Get("Location"), "https://shop.example/sale")
+	s.apply("advertisers: [{id: ann, creatives: [{id: wide, review: rejected}]}]")
+	equal(t, "rejected", s.browse("GET", link).Code, http.StatusNotFound)
+}
+
+func TestOneBrowserNeitherSilencesARivalNorSpoilsItsRate(t *testing.T) {
+	s := openMarket(t, "advertisers: [{id: ann, campaigns: [{id: boots, daily_budget: 50}]}]")
+	public := s.key("public", "")
+	for i := range map[bool]int{false: 300, true: 30}[onACluster(t)] {
+		var answer client.AuctionResults
+		reply := s.post(public, "/v2/auctions", client.AuctionRequest{Auctions: []client.Auction{search("red boots", fmt.Sprint("u", i))}})
+		s.check(json.Unmarshal(reply.Body.Bytes(), &answer))
+		s.browse("GET", "/t/view/"+answer.Results[0].Winners[0].ResolvedBidID)
+	}
+	s.settle()
+	for range 2 { // five impressions count, beside the 250 of smoothing
+		equal(t, "outcomes", s.outcomes(search("red boots", "")), "boots won 0.509801, sandals won 0.01")
+		s.restart()
+	}
+}
+
+func TestAnAdIsBilledOnTheTermsItWasServedOn(t *testing.T) {
+	s := openMarket(t, "advertisers: [{id: cy, opening_balance: {cash: 9}, campaigns: [{id: new, pricing: cpc, bid: 2, ads: [{item: i, keywords: [boots]}]}]}]")
+	s.apply("advertisers: [{id: cy, campaigns: [{id: new, daily_budget: 2.10}]}]") // nearly one bid, which must not hold it back
+	token := s.token("u")
+	s.apply("advertisers: [{id: cy, campaigns: [{id: new, pricing: cpm}]}]")
+	s.track(client.Tracked{Clicks: s.touch(token, "u")})
+	equal(t, "balance", s.balance("cy"), "8.19")
+}
+
+func TestASubAccountHasNoSlotsOfItsOwnForItsParentsProducts(t *testing.T) {
+	s := openMarket(t, `{auction: {slots_per_seller: 1}, products: [{id: clog, title: Red clogs, seller: ann}],
+  advertisers: [{id: kid, parent: ann, opening_balance: {cash: 9}, campaigns: [{id: clogs, pricing: cpc, bid: 0.20, ads: [{item: clog}]}]}]}`)
+	equal(t, "outcomes", s.outcomes(search("red", "")), "boots won 0.21, clogs slots_per_seller")
 }

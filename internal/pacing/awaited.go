@@ -46,7 +46,13 @@ func (a *awaited) atWorst() float64 { return a.mean + caution*math.Sqrt(a.varian
 // yield learns what share of a campaign's served ads it pays for.
 type yield struct {
 	paid, ripe, unripe float64
+	charge             float64 // the usual one, of late
 	asOf               int64
+}
+
+func (y *yield) serve(charge float64) {
+	y.unripe++
+	y.charge += (charge - y.charge) / min(y.ripe+y.unripe, 20)
 }
 
 // chance starts at a guess, which counts as ten ads.

@@ -87,14 +87,14 @@ func (a *allowance) within(left money.Micros, limit Limit, awaited float64) {
 func (m *Meter) Allow(now int64, bid money.Micros) (money.Micros, Limit) {
 	charges, _ := m.terms()
 	allowed := allowance{most: (bid + charges - 1) / charges}
-	var earmarked money.Micros
+	var earmarked, usual money.Micros
 	early := false
 	for i := range m.levels {
 		l := m.levels[i]
 		l.Lock()
 		l.awaited.age(now)
 		if i == 0 {
-			if earmarked = l.funds; m.raised {
+			if earmarked, usual = l.funds, money.Micros(l.yield.charge); m.raised {
 				l.daily = m.campaign.DailyBudgetAt(l.zone, now)
 			}
 		}
@@ -106,7 +106,7 @@ func (m *Meter) Allow(now int64, bid money.Micros) (money.Micros, Limit) {
 		if budget, limited := l.daily.Limit(); limited {
 			today := l.zone.Day(now)
 			allowed.within(l.daily.Left(l.spentOn(today)), DailyBudget, atWorst)
-			early = early || m.even && allowed.most > 0 && m.ahead(i, now, today, budget, allowed.most)
+			early = early || m.even && allowed.most > 0 && m.ahead(i, now, today, budget, min(usual, allowed.most))
 		}
 		l.Unlock()
 	}
@@ -118,7 +118,8 @@ func (m *Meter) Allow(now int64, bid money.Micros) (money.Micros, Limit) {
 
 // Served notes that an ad was served at a price.
 func (m *Meter) Served(now int64, price money.Micros) {
-	m.await(now, price, 1, func(y *yield) { y.unripe++ })
+	charges, _ := m.terms()
+	m.await(now, price, 1, func(y *yield) { y.serve(float64(price) / float64(charges)) })
 }
 
 // Charged notes that an ad served earlier has had the click or impression that it pays for, and is no longer awaited.

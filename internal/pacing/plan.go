@@ -42,7 +42,7 @@ func (p *plan) target(now int64) float64 {
 	return p.targets[step] + (p.targets[step+1]-p.targets[step])*float64(elapsed%Step)/float64(Step)
 }
 
-// ahead reports whether one more charge would put a level, which is locked, ahead of its plan.
+// ahead reports whether one more charge, of the usual size, would put a level, which is locked, ahead of its plan.
 func (m *Meter) ahead(at int, now int64, today calendar.Day, budget, charge money.Micros) bool {
 	l := &m.levels[at]
 	spent, current := l.spentOn(today), basis{today, budget, nil, m.settings, m.pacer.traffic.Load()}
@@ -51,15 +51,22 @@ func (m *Meter) ahead(at int, now int64, today calendar.Day, budget, charge mone
 	}
 	switch old := &l.plan; {
 	case old.day != today || old.budget != budget:
-		// The head start lets a new campaign show at once.
-		l.plan = newPlan(current, l.zone, now, float64(spent+max(budget/50, charge, min(10*charge, budget/2))))
+		l.plan = newPlan(current, l.zone, now, float64(spent+headStart(budget, 0)))
 	case old.basis != current:
 		l.plan = newPlan(current, l.zone, now, old.target(now-now%Step))
 	}
-	// Until the plan ends, enough is kept back that a run of luck cannot end the day early.
-	target, kept := l.plan.target(now), min(2*charge, budget/10)
-	return target < float64(budget) &&
-		(float64(spent+charge)+l.awaited.mean > target || float64(spent+charge+kept)+l.awaited.atWorst() > float64(budget))
+	target := l.plan.target(now)
+	if target >= float64(budget) {
+		return false
+	}
+	target += float64(headStart(budget, charge)-headStart(budget, 0)) * (1 - target/float64(budget))
+	kept := min(2*charge, budget/10) // so that a run of luck cannot end the day early
+	return float64(spent+charge)+l.awaited.mean > target || float64(spent+charge+kept)+l.awaited.atWorst() > float64(budget)
+}
+
+// headStart lets a new campaign show at once.
+func headStart(budget, charge money.Micros) money.Micros {
+	return max(budget/50, min(10*min(charge, budget/10), budget/2))
 }
 
 // newPlan spreads what a first target leaves of the budget over the hours to come, by their traffic.

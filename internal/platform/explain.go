@@ -93,7 +93,7 @@ func (s *story) why() string {
 	case *s.texts["campaign"] == "":
 		why = "It was valid. It names no campaign, so there is nothing to pay."
 	case !pricing.Pays(kind):
-		why = fmt.Sprintf("It was valid. Its campaign does not pay for a %s.", kind)
+		why = fmt.Sprintf("It was valid. Its campaign does not pay for each %s.", kind)
 	case s.price == 0:
 		why = "It was valid, and had no price."
 	default:

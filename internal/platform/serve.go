@@ -72,7 +72,7 @@ func (p *Platform) RunAuctions(ctx context.Context, caller Caller, shopper clien
 		if caller.Role == catalog.RolePublic {
 			requests[i].Qualities = nil // with them, a browser could push a price up to the bid
 		}
-		err = errors.Join(err, engine.Serve(&requests[i], shopper, func(cat *catalog.Catalog, result *auction.Result, tokens []string) {
+		err = errors.Join(err, engine.Serve(&requests[i], shopper, caller.Role == catalog.RolePublic, func(cat *catalog.Catalog, result *auction.Result, tokens []string) {
 			results[i] = topsort.Result(cat, &requests[i], result, tokens)
 		}))
 	}

@@ -49,7 +49,7 @@ func (p *Platform) Landing(sealed string) (string, error) {
 		return "", fault.New(topsort.UnknownToken, "%v", err)
 	}
 	creative, product := cmp.Or(cat.Creatives[bid.Text[event.Creative]], &catalog.Creative{}), cmp.Or(cat.Products[bid.Text[event.Item]], &catalog.Product{})
-	return cmp.Or(creative.URL, product.URL), nil
+	return cmp.Or(creative.Landing, product.URL), nil
 }
 
 // settleTime bounds how long a sender waits for the auction to hear of its events, which are durable by then.

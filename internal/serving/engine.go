@@ -30,13 +30,14 @@ type Engine struct {
 	started int64
 	mark    string // starts the ids of this node's auctions
 
-	pacer    pacing.Pacer
-	caps     frequency.Caps
-	index    atomic.Pointer[auction.Index]
-	recorder *recorder
-	desks    sync.Pool
-	auctions atomic.Uint64
-	recalled bool
+	pacer        pacing.Pacer
+	caps         frequency.Caps
+	served, seen repeats
+	index        atomic.Pointer[auction.Index]
+	recorder     *recorder
+	desks        sync.Pool
+	auctions     atomic.Uint64
+	recalled     bool
 
 	refreshing sync.Mutex
 	background sync.WaitGroup

@@ -34,12 +34,15 @@ func (e *Engine) observe(facts []event.Fact, levels []ledger.Level) {
 		if campaign == nil || len(campaign.Groups) == 0 {
 			continue
 		}
-		if f.Type == event.Click {
-			index.Learn(id, f.Text[event.Item], f.Text[event.Creative], 0, 1)
-		} else {
-			index.Learn(id, f.Text[event.Item], f.Text[event.Creative], 1, 0)
+		impressions := uint32(0)
+		if f.Type == event.Impression {
+			impressions = 1
 			e.caps.Count(campaign, f.Visitor(), f.Time, now)
 		}
+		if f.Origin.Public && !e.seen.fair(browserOf(&f.Event), id, now, impressions) {
+			continue
+		}
+		index.Learn(id, f.Text[event.Item], f.Text[event.Creative], uint64(impressions), uint64(1-impressions))
 		if f.Served == 0 {
 			continue
 		}
@@ -69,9 +72,10 @@ func (e *Engine) learn(ctx context.Context) time.Duration {
 }
 
 const (
-	valid       = "status IN ('billed', 'counted', 'unbilled')"
-	clickDays   = 30
-	trafficDays = 7
+	valid        = "status IN ('billed', 'counted', 'unbilled')"
+	proxyAddress = "^(127[.]|10[.]|192[.]168[.]|172[.](1[6-9]|2[0-9]|3[01])[.]|::1$|f[cd]..:|$)"
+	clickDays    = 30
+	trafficDays  = 7
 )
 
 func (e *Engine) recallClicks(ctx context.Context, view warehouse.View) error {
@@ -84,11 +88,17 @@ func (e *Engine) recallClicks(ctx context.Context, view warehouse.View) error {
 	if !advertised {
 		return nil
 	}
-	return view.Each(ctx, `SELECT campaign, item, creative,
-		CAST(sum(if(type = 'impression', sign, 0)) AS BIGINT), CAST(sum(if(type = 'click', sign, 0)) AS BIGINT) FROM facts
-		WHERE type IN ('impression', 'click') AND `+valid+` AND pricing != '' AND received BETWEEN ? AND ? GROUP BY campaign, item, creative`,
+	// As when they arrived, only a fair number of what one browser sent in an hour count.
+	return view.Each(ctx, fmt.Sprintf(`SELECT campaign, item, creative, CAST(sum(if(browser = '', shown, least(shown, %d))) AS BIGINT),
+			CAST(sum(if(browser = '' OR shown <= %[1]d, clicked, 0)) AS BIGINT)
+		FROM (SELECT campaign, item, creative, if("public" = 1, if(regexp_matches(ip, '%[2]s'), "user", ip), '') AS browser,
+				if("public" = 1, received - received %% %[3]d, 0) AS received_hour,
+				sum(if(type = 'impression', sign, 0)) AS shown, sum(if(type = 'click', sign, 0)) AS clicked FROM facts
+			WHERE type IN ('impression', 'click') AND %[4]s AND pricing != '' AND received BETWEEN ? AND ?
+			GROUP BY campaign, item, creative, browser, received_hour)
+		GROUP BY campaign, item, creative`, fairTimes, proxyAddress, calendar.HourMillis, valid),
 		[]any{e.started - clickDays*calendar.DayMillis, e.started}, []any{&campaign, &item, &creative, &impressions, &clicks}, func() error {
-			index.Learn(campaign, item, creative, uint64(impressions), uint64(max(clicks, 0)))
+			index.Learn(campaign, item, creative, uint64(max(impressions, 0)), uint64(max(clicks, 0)))
 			return nil
 		})
 }

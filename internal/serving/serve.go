@@ -19,7 +19,7 @@ type desk struct {
 }
 
 // Serve holds an auction. It passes the result and its winners' tokens to answer, which must not keep them.
-func (e *Engine) Serve(request *auction.Request, shopper client.Shopper, answer func(*catalog.Catalog, *auction.Result, []string)) error {
+func (e *Engine) Serve(request *auction.Request, shopper client.Shopper, public bool, answer func(*catalog.Catalog, *auction.Result, []string)) error {
 	d := e.desks.Get().(*desk)
 	defer e.desks.Put(d)
 	index, cat := e.index.Load(), e.runtime.Catalog()
@@ -43,7 +43,9 @@ func (e *Engine) Serve(request *auction.Request, shopper client.Shopper, answer 
 		if err != nil {
 			return err
 		}
-		if d.tokens = append(d.tokens, sealed); bid.Barred == event.NoReason { // a crawler's clicks will cost nothing
+		d.tokens = append(d.tokens, sealed)
+		// A crawler's clicks will cost nothing.
+		if bid.Barred == event.NoReason && (!public || e.served.fair(browserOf(&asked), winner.Campaign.ID, request.Now, 1)) {
 			winner.Meter.Served(request.Now, winner.Price)
 		}
 	}

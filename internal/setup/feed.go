@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,8 @@ var feedColumns = []source.SheetColumn{
 	{Name: "remove", Kind: source.FlagCell},
 }
 
+var stockNames = regexp.MustCompile(`(?i)^(availab|in.?stock|inventory|quantity|qty)`)
+
 // Upload is a file of rows.
 type Upload struct {
 	Name         string // its ending gives its format and compression
@@ -39,15 +42,21 @@ func (u Upload) where(row int) string { return fmt.Sprintf("%s row %d: ", u.Name
 // read passes on each row that can be read, and notes the faults of the others.
 func (u Upload) read(d *decoder, layout source.SheetLayout, visit func(source.Row)) error {
 	layout.DecimalComma = u.DecimalComma
+	lacksStock := slices.ContainsFunc(layout.Columns, func(c source.SheetColumn) bool { return c.Name == "stock" })
 	unread, err := source.ReadSheet(u.Name, io.NewSectionReader(u.File, 0, u.File.Size()), layout, func(row source.Row) bool {
 		if row.Fault != nil {
 			d.problem(row.Number, "%v", row.Fault)
 		} else {
+			lacksStock = lacksStock && row.Text("stock") == ""
 			visit(row)
 		}
 		return len(d.problems) < maxProblems
 	})
 	if len(unread) > 0 {
+		// Leaving such a column unread would advertise what is sold out.
+		if at := slices.IndexFunc(unread, stockNames.MatchString); at >= 0 && lacksStock {
+			d.problem(1, "the column %s is not read; give each offer's stock as a number, in a column named stock", fault.Quote(unread[at]))
+		}
 		d.notes = append(d.notes, u.Name+": these columns are not read: "+strings.Join(unread, ", "))
 	}
 	return err

@@ -18,7 +18,7 @@ const (
 	maxAuctions   = 5
 	maxSlots      = 40
 	maxProducts   = 10_000
-	maxCategories = 1000
+	maxCategories = 100
 	// maxQueryBytes is how much of a query counts. The rest is dropped, not refused: shoppers paste anything.
 	maxQueryBytes = 256
 )

@@ -15,11 +15,12 @@ var tokens = regexp.MustCompile(`'[^']*'|"[^"]*"|//|\w*\(|\w+|[)?]`)
 
 // spellings gives ClickHouse's words for DuckDB's.
 var spellings = map[string]string{
-	"//":       "DIV",
-	"EXCLUDE":  "EXCEPT",
-	"arg_min(": "argMin(",
-	"arg_max(": "argMax(",
-	"sum(":     "sum(toInt128(", // it would wrap around at 64 bits
+	"//":              "DIV",
+	"EXCLUDE":         "EXCEPT",
+	"arg_min(":        "argMin(",
+	"arg_max(":        "argMax(",
+	"regexp_matches(": "match(",
+	"sum(":            "sum(toInt128(", // it would wrap around at 64 bits
 }
 
 // translate turns a query for DuckDB into one for ClickHouse, with its arguments in place.
