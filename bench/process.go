@@ -57,6 +57,7 @@ type server struct {
 
 func (s *suite) serve(ctx context.Context, data string, flags ...string) (*server, error) {
 	cmd := s.permille(ctx, data, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
+	cmd.Stderr = os.Stderr
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

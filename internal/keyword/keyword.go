@@ -109,8 +109,9 @@ func scan(text string, visit func(stem string, joined bool)) {
 		case start < 0:
 			start = at
 		case isDigit(text[at]) != isDigit(text[at-1]): // iphone13 is iphone 13
+			kept := !isSmallWord(text[start:at])
 			endWord(at)
-			start, split = at, true
+			start, split = at, kept
 		}
 		afterIdeograph = ideograph
 	}

@@ -1,6 +1,30 @@
 package keyword
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/permille/permille/internal/seeded"
+)
+
+func TestATextMatchesItselfAndAStricterMatchIsALooserOne(t *testing.T) {
+	pieces := []string{"of", "the", "red", "shoes", "c", "+", "13", "7", " ", "-", "'", "鞋", "红", "é", "\u200b"}
+	texts := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 5), func(parts []string) string { return strings.Join(parts, "") })
+	seeded.Check(t, func(t *rapid.T) {
+		text := texts.Draw(t, "keyword")
+		keyword := Split(nil, text)
+		var query Query
+		if query.Set(text); len(keyword) > 0 && (keyword[0].joined() || !query.Matches(keyword, Exact) || !query.Within(keyword)) {
+			t.Fatalf("%q does not match itself, or starts in the middle of a word", text)
+		}
+		query.Set(texts.Draw(t, "before") + text + texts.Draw(t, "after"))
+		if query.Matches(keyword, Exact) && !query.Matches(keyword, Phrase) || query.Matches(keyword, Phrase) && !query.Matches(keyword, Broad) {
+			t.Fatal("a stricter match holds, and a looser one does not")
+		}
+	})
+}
 
 func TestMatchTypes(t *testing.T) {
 	const none = Match(99)
@@ -28,6 +52,7 @@ func TestMatchTypes(t *testing.T) {
 		{"红色鞋", "鞋 红色", Broad},
 		{"iphone13", "iPhone 13", Exact},
 		{"iphone 13", "iphone 14", none},
+		{"of13 case", "case 13", Broad},
 		{"c++ book", "c# book", none},
 		{"replica menu", "rep\u200blica menus", Exact},
 		{"上海", "海上", none},

@@ -41,7 +41,10 @@ func (a *awaited) add(ads, cost, chance float64) {
 	a.variance = max(a.variance+ads*cost*cost*chance*(1-chance), 0)
 }
 
-func (a *awaited) atWorst() float64 { return a.mean + caution*math.Sqrt(a.variance) }
+// luck is how far above its mean the cost may well turn out.
+func (a *awaited) luck() float64 { return caution * math.Sqrt(a.variance) }
+
+func (a *awaited) atWorst() float64 { return a.mean + a.luck() }
 
 // yield learns what share of a campaign's served ads it pays for.
 type yield struct {

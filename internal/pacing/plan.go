@@ -60,8 +60,8 @@ func (m *Meter) ahead(at int, now int64, today calendar.Day, budget, charge mone
 		return false
 	}
 	target += float64(headStart(budget, charge)-headStart(budget, 0)) * (1 - target/float64(budget))
-	kept := min(2*charge, budget/10) // so that a run of luck cannot end the day early
-	return float64(spent+charge)+l.awaited.mean > target || float64(spent+charge+kept)+l.awaited.atWorst() > float64(budget)
+	kept := min(float64(2*charge)+l.awaited.luck(), float64(budget/10)) // so that a run of luck cannot end the day early
+	return float64(spent+charge)+l.awaited.mean > target || float64(spent+charge)+kept+l.awaited.atWorst() > float64(budget)
 }
 
 // headStart lets a new campaign show at once.
