@@ -93,6 +93,7 @@ type Fact struct {
 	Refund       money.Micros
 
 	// A Credit's Value is its share of the sale, and its Quantity its share of the conversion, in millionths.
+	// Its Price is its share of what was returned.
 	Touched int64 // when its touch was
 	Credit  CreditKind
 
@@ -133,6 +134,9 @@ func (f Fact) Cancel() Fact {
 	f.Cash, f.Bonus, f.Overdelivery, f.Refund = -f.Cash, -f.Bonus, -f.Overdelivery, -f.Refund
 	if f.Type.Derived() {
 		f.Value, f.Quantity = -f.Value, -f.Quantity
+	}
+	if f.Type == Credit {
+		f.Price = -f.Price
 	}
 	return f
 }

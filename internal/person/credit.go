@@ -17,6 +17,7 @@ type share struct {
 	kind       event.CreditKind
 	value      money.Micros
 	conversion int64 // in millionths
+	returned   money.Micros
 }
 
 // maxShares bounds what is stated of one order line. Under the linear model, earlier touches get nothing.
@@ -34,7 +35,7 @@ func (s *Stage) settleOrder(h *history, line *entry, p person) {
 	old := readShares(stated)
 	var shares []share
 	// An order that both a browser and the shop's server reported is the server's.
-	if !line.undone && (!line.origin.Public || !slices.ContainsFunc(p.entries, func(e *entry) bool { return sameLine(line, e) && !e.origin.Public })) {
+	if !line.origin.Public || !slices.ContainsFunc(p.entries, func(e *entry) bool { return sameLine(line, e) && !e.origin.Public }) {
 		shares = s.divide(line, s.touchesOf(line, p.with(old)), p)
 	}
 	if s.scratch = appendShares(s.scratch[:0], shares); bytes.Equal(s.scratch, stated) || len(shares)+len(old) == 0 {
@@ -112,18 +113,20 @@ func (s *Stage) divide(line *entry, touches []*entry, p person) []share {
 			kind |= event.Halo << bit
 		}
 	}
-	const whole = int64(money.Unit)
-	value := line.Value - line.returned
-	last := share{*touches[len(touches)-1], kind | event.LastTouch, value, whole}
+	value, whole := line.Value-line.returned, int64(money.Unit)
+	if line.undone { // it is no conversion, and its shares only say whose return it is
+		whole = 0
+	}
+	last := share{*touches[len(touches)-1], kind | event.LastTouch, value, whole, line.returned}
 	if len(touches) == 1 {
 		last.kind |= event.FirstTouch | event.Linear
 		return []share{last}
 	}
-	shares := []share{last, {*touches[0], kind | event.FirstTouch, value, whole}}
+	shares := []share{last, {*touches[0], kind | event.FirstTouch, value, whole, line.returned}}
 	touches = touches[max(len(touches)-maxShares, 0):]
 	for i, touch := range touches {
 		part := func(amount int64) int64 { return (amount + int64(len(touches)-1-i)) / int64(len(touches)) }
-		shares = append(shares, share{*touch, kind | event.Linear, money.Micros(part(int64(value))), part(whole)})
+		shares = append(shares, share{*touch, kind | event.Linear, money.Micros(part(int64(value))), part(whole), money.Micros(part(int64(line.returned)))})
 	}
 	return shares
 }
@@ -147,13 +150,13 @@ func newToBrand(line *entry, p person) bool {
 func (sh *share) fact(line *entry) event.Fact {
 	f := line.derive(event.Credit, &sh.touch)
 	f.Text[event.Ref], f.Text[event.To], f.Text[event.OrderLine] = sh.touch.Text[event.ID], line.Text[event.Item], line.Text[event.OrderLine]
-	f.Touched, f.Credit, f.Value, f.Quantity = sh.touch.Time, sh.kind, sh.value, sh.conversion
+	f.Touched, f.Credit, f.Value, f.Quantity, f.Price = sh.touch.Time, sh.kind, sh.value, sh.conversion, sh.returned
 	return f
 }
 
 // commission returns what the campaign of the last click owes for a line, as its Price, or nil if it pays for none.
 func commission(line *entry, shares []share) *event.Fact {
-	if len(shares) == 0 || line.origin.Public || shares[0].touch.kind != adClick || !shares[0].touch.Pricing.Pays(event.Commission) {
+	if len(shares) == 0 || shares[0].conversion == 0 || line.origin.Public || shares[0].touch.kind != adClick || !shares[0].touch.Pricing.Pays(event.Commission) {
 		return nil
 	}
 	last := &shares[0]
@@ -170,7 +173,7 @@ func appendShares(buf []byte, shares []share) []byte {
 	for i := range shares {
 		sh := &shares[i]
 		buf = wire.AppendBytes(wire.AppendInt(wire.AppendInt(wire.AppendInt(buf, int(sh.kind)), sh.value), sh.conversion), appendEntry(nil, &sh.touch))
-		buf = wire.AppendString(buf, sh.touch.visitor)
+		buf = wire.AppendInt(wire.AppendString(buf, sh.touch.visitor), sh.returned)
 	}
 	return buf
 }
@@ -181,7 +184,7 @@ func readShares(data []byte) []share {
 	for i := range shares {
 		sh := &shares[i]
 		sh.kind, sh.value, sh.conversion = event.CreditKind(r.Int()), money.Micros(r.Int()), r.Int()
-		sh.touch = readEntry(r.Bytes(), r.Text())
+		sh.touch, sh.returned = readEntry(r.Bytes(), r.Text()), money.Micros(r.Int())
 	}
 	return shares
 }

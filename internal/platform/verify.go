@@ -23,7 +23,7 @@ func postingsIn(standing ledger.Standing) string {
 	return fmt.Sprintf("seq < %s[seq %% %d + 1]", strings.ReplaceAll(fmt.Sprint(standing.Before), " ", ", "), len(standing.Before))
 }
 
-// Verify checks the ledger's balances against the journal, and the journal against the facts.
+// Verify checks the ledger's balances against the journal, and the journal and the rollups against the facts.
 // Traffic may flow meanwhile: each comparison is made at one position of the log.
 func (p *Platform) Verify(ctx context.Context) (*client.Verification, error) {
 	cat := p.runtime.Catalog()
@@ -40,7 +40,7 @@ func (p *Platform) Verify(ctx context.Context) (*client.Verification, error) {
 
 	v := verifier{view: view, query: query, standing: standing}
 	if v.differences, err = view.Check(ctx); err == nil && v.differences == nil { // damaged files add up to nonsense
-		for _, check := range []func(context.Context) error{v.entriesBalance, v.balancesMatchJournal, v.spendMatchesJournal, v.factsMatchJournal} {
+		for _, check := range []func(context.Context) error{v.entriesBalance, v.balancesMatchJournal, v.spendMatchesJournal, v.factsMatchJournal, v.rollupsMatchFacts} {
 			if err == nil {
 				err = check(ctx)
 			}
@@ -129,4 +129,10 @@ func (v *verifier) factsMatchJournal(ctx context.Context) error {
 			v.differ("the facts of %s differ from the journal by %s in cash, %s in bonus and %s in refunds", campaign, cash, bonus, refunds)
 			return nil
 		})
+}
+
+func (v *verifier) rollupsMatchFacts(ctx context.Context) error {
+	differences, err := warehouse.CheckRollups(ctx, v.view)
+	v.differences = append(v.differences, differences...)
+	return err
 }

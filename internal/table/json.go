@@ -11,7 +11,7 @@ func (c Column) Value(cell string) any {
 	switch {
 	case c.Kind != Text && cell == "":
 		return nil
-	case c.Kind == Count || c.Kind == Ratio:
+	case c.Kind == Count || c.Kind == Ratio || c.Kind == Number:
 		return json.Number(cell)
 	}
 	return cell

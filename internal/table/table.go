@@ -13,10 +13,11 @@ type Kind string
 
 // The kinds of column.
 const (
-	Text  Kind = "text"
-	Count Kind = "count"
-	Money Kind = "money"
-	Ratio Kind = "ratio"
+	Text   Kind = "text"
+	Count  Kind = "count"
+	Money  Kind = "money"
+	Ratio  Kind = "ratio" // a share, which Excel shows as a percentage
+	Number Kind = "number"
 )
 
 // Column is a heading and a kind.

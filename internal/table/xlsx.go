@@ -11,7 +11,7 @@ import (
 	"github.com/permille/permille/internal/fault"
 )
 
-var numberFormats = map[Kind]string{Text: "@", Count: "#,##0", Money: "#,##0.00####", Ratio: "0.00%"}
+var numberFormats = map[Kind]string{Text: "@", Count: "#,##0", Money: "#,##0.00####", Ratio: "0.00%", Number: "#,##0.00####"}
 
 type workbook struct {
 	out     io.Writer

@@ -118,4 +118,6 @@ type Sink interface {
 	Next(ctx context.Context, lane int, table string) (int64, error)
 	// ViewBefore returns the rows that lie before an offset in each of the first lanes, and all rows of the others.
 	ViewBefore(offsets []int64) View
+	// RollUp is a Warehouse's. Any number of nodes may call it at once.
+	RollUp(ctx context.Context, atLeast int64) (int64, error)
 }

@@ -38,9 +38,12 @@ func History(change *catalog.Change, seq, time int64) []Change {
 type Warehouse interface {
 	// View returns the tables as they are now. It holds all the rows of a record, or none.
 	View() View
+	// RollUp adds a batch of the oldest facts to the rollups, and returns how many; or 0 if fewer than atLeast wait.
+	// No view's answers change by it.
+	RollUp(ctx context.Context, atLeast int64) (int64, error)
 }
 
-// View is the tables facts, journal, rejects and changes at one moment. It must be closed.
+// View is the tables facts, journal, rejects and changes, and the rollups, at one moment. It must be closed.
 type View interface {
 	// Each runs a query with ? for its arguments, and calls visit after scanning each row into targets.
 	Each(ctx context.Context, sql string, args, targets []any, visit func() error) error

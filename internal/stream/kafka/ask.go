@@ -195,3 +195,8 @@ func (r *Runtime) Barrier(ctx context.Context) error {
 
 // View implements warehouse.Warehouse. It stops where each lane was last said to be loaded, in all the tables.
 func (r *Runtime) View() warehouse.View { return r.sink.ViewBefore(r.peers.loadedLanes()) }
+
+// RollUp implements warehouse.Warehouse.
+func (r *Runtime) RollUp(ctx context.Context, atLeast int64) (int64, error) {
+	return r.sink.RollUp(ctx, atLeast)
+}

@@ -19,6 +19,7 @@ var spellings = map[string]string{
 	"EXCLUDE":         "EXCEPT",
 	"arg_min(":        "argMin(",
 	"arg_max(":        "argMax(",
+	"hash(":           "cityHash64(",
 	"regexp_matches(": "match(",
 	"sum(":            "sum(toInt128(", // it would wrap around at 64 bits
 }

@@ -46,6 +46,9 @@ func (w *Warehouse) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := w.prepareRollups(ctx); err != nil {
+		return err
+	}
 	w.prepared.Store(true)
 	return nil
 }

@@ -16,12 +16,13 @@ func (w *Warehouse) ViewBefore(offsets []int64) warehouse.View {
 	for _, offset := range offsets {
 		fmt.Fprintf(&ends, "%d, ", offset)
 	}
-	return &view{w, fmt.Sprintf("lane_offset < [%s%d][least(lane, %d) + 1]", &ends, int64(math.MaxInt64), len(offsets))}
+	return &view{Warehouse: w, condition: fmt.Sprintf("lane_offset < [%s%d][least(lane, %d) + 1]", &ends, int64(math.MaxInt64), len(offsets))}
 }
 
 type view struct {
 	*Warehouse
 	condition string
+	rollups   *edition // once a query has needed them
 }
 
 // standardSQL makes ClickHouse read a query as DuckDB does.
@@ -35,9 +36,27 @@ func (v *view) Each(ctx context.Context, query string, args, targets []any, visi
 		return err
 	}
 	var definitions []string
+	define := func(name, table, condition string) {
+		definitions = append(definitions, fmt.Sprintf("%s AS (SELECT * EXCEPT (lane, lane_offset, logged, lease) FROM %s WHERE %s)", name, v.path(table), condition))
+	}
 	for _, table := range tables {
-		definitions = append(definitions, fmt.Sprintf("%s AS (SELECT * EXCEPT (lane, lane_offset, logged, lease) FROM %s WHERE %s)",
-			table.Table, v.path(table.Table), v.condition))
+		define(table.Table, table.Table, v.condition)
+	}
+	if strings.Contains(query, warehouse.RolledFacts) { // whatever reads a rollup names these too, or UnrolledFacts
+		if v.rollups == nil {
+			latest, err := v.latestEdition(ctx)
+			if err != nil {
+				return err
+			}
+			v.rollups = latest
+		}
+		define(warehouse.RolledFacts, warehouse.Facts.Name, "NOT "+from(v.rollups.Ends))
+		define(warehouse.UnrolledFacts, warehouse.Facts.Name, from(v.rollups.Ends)+" AND "+v.condition)
+		for _, rollup := range warehouse.Rollups {
+			if strings.Contains(query, rollup.Name) {
+				definitions = append(definitions, rollup.Name+" AS "+v.Source(warehouse.PartsOf(rollup, v.rollups.Parts)))
+			}
+		}
 	}
 	return v.each(ctx, "WITH "+strings.Join(definitions, ", ")+" "+query+" "+standardSQL, targets, visit)
 }

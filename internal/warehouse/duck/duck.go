@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,6 +24,8 @@ const maxQueries = 4
 type Warehouse struct {
 	lake        *lake.Lake
 	memoryBytes int64
+
+	rolling sync.Mutex
 
 	mu sync.Mutex
 	db *sql.DB
@@ -88,9 +91,7 @@ func (v *view) Each(ctx context.Context, query string, args, targets []any, visi
 	if err != nil {
 		return err
 	}
-	// DuckDB opens the files of only those tables that the query names.
-	tables := []string{define(v, warehouse.Facts), define(v, warehouse.Journal), define(v, warehouse.Rejects), define(v, warehouse.Changes)}
-	rows, err := db.QueryContext(ctx, "WITH "+strings.Join(tables, ", ")+" "+query, args...)
+	rows, err := db.QueryContext(ctx, v.with(query), args...)
 	if err != nil {
 		return fmt.Errorf("querying the warehouse: %w", err)
 	}
@@ -106,25 +107,55 @@ func (v *view) Each(ctx context.Context, query string, args, targets []any, visi
 	return rows.Err()
 }
 
-// define returns a table's definition for a WITH clause.
-func define[Row any](v *view, table warehouse.Table[Row]) string {
-	var parts []string
-	for _, file := range v.Files {
-		if file.Table == table.Name {
-			parts = append(parts, literal(wildcards.Replace(v.warehouse.lake.Path(file))))
+// with puts the definitions of the tables that a query may name before it.
+func (v *view) with(query string) string {
+	var definitions []string
+	define := func(name string, like warehouse.Block, has func(lake.File) bool) {
+		if !strings.Contains(query, name) {
+			return
 		}
+		source := noRows(like)
+		if files := slices.DeleteFunc(slices.Clone(v.Files), func(file lake.File) bool { return !has(file) }); len(files) > 0 {
+			source = v.warehouse.read(files)
+		}
+		definitions = append(definitions, fmt.Sprintf("%s AS NOT MATERIALIZED (FROM %s)", name, source))
 	}
-	if parts != nil {
-		return fmt.Sprintf("%s AS NOT MATERIALIZED (FROM read_parquet([%s], hive_partitioning = false))", table.Name, strings.Join(parts, ","))
+	for _, table := range tables {
+		define(table.Table, table, func(file lake.File) bool { return file.Table == table.Table })
 	}
+	facts := tables[0]
+	define(warehouse.RolledFacts, facts, func(file lake.File) bool { return file.Rolled })
+	define(warehouse.UnrolledFacts, facts, func(file lake.File) bool { return file.Table == facts.Table && !file.Rolled })
+	for _, rollup := range warehouse.Rollups {
+		define(rollup.Name, facts, func(file lake.File) bool { return file.Table == rollup.Name })
+	}
+	if definitions == nil {
+		return query
+	}
+	return "WITH " + strings.Join(definitions, ", ") + " " + query
+}
+
+// tables are empty blocks, which name the tables and their columns.
+var tables = warehouse.NewBlocks()
+
+func (w *Warehouse) read(files []lake.File) string {
+	var paths []string
+	for _, file := range files {
+		paths = append(paths, literal(wildcards.Replace(w.lake.Path(file))))
+	}
+	return fmt.Sprintf("read_parquet([%s], hive_partitioning = false)", strings.Join(paths, ","))
+}
+
+func noRows(table warehouse.Block) string {
+	var columns []string
 	for _, column := range table.Columns {
 		zero := "''"
-		if column.Int != nil {
+		if column.IsInt {
 			zero = "0::BIGINT"
 		}
-		parts = append(parts, fmt.Sprintf("%s AS %q", zero, column.Name))
+		columns = append(columns, fmt.Sprintf("%s AS %q", zero, column.Name))
 	}
-	return fmt.Sprintf("%s AS (SELECT %s LIMIT 0)", table.Name, strings.Join(parts, ","))
+	return fmt.Sprintf("(SELECT %s LIMIT 0)", strings.Join(columns, ","))
 }
 
 // wildcards keeps read_parquet from taking a folder's name for a pattern.

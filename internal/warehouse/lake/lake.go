@@ -29,6 +29,7 @@ type File struct {
 	Bytes  int64  `json:"bytes"`
 	Text   int64  `json:"text"` // the bytes of its texts, before compression
 	CRC    uint32 `json:"crc"`
+	Rolled bool   `json:"rolled,omitempty"` // its facts are in the rollups
 }
 
 const suffix = ".parquet"
@@ -48,7 +49,8 @@ type Lake struct {
 
 	mu      sync.Mutex
 	live    []File
-	holders map[File]int // the live list and snapshots; a file is removed when the last lets go
+	holders map[int64]int  // by a file's number: the live list and snapshots. It is removed when the last lets go
+	busy    map[int64]bool // the files that are being merged or rolled up
 	asOf    int64
 	merging bool
 	merges  sync.WaitGroup
@@ -56,7 +58,7 @@ type Lake struct {
 
 // Open takes over a folder whose tables are the given files, last added to at asOf, and removes any others.
 func Open(fs vfs.FS, dir string, files []File, asOf int64) (*Lake, error) {
-	l := &Lake{fs: fs, dir: dir, live: slices.Clone(files), holders: map[File]int{}, asOf: asOf, options: map[string][]parquet.WriterOption{}}
+	l := &Lake{fs: fs, dir: dir, live: slices.Clone(files), holders: map[int64]int{}, busy: map[int64]bool{}, asOf: asOf, options: map[string][]parquet.WriterOption{}}
 	l.facts, l.journal = newWriter(l, warehouse.Facts), newWriter(l, warehouse.Journal)
 	l.rejects, l.changes = newWriter(l, warehouse.Rejects), newWriter(l, warehouse.Changes)
 	if err := disk.MakeDir(fs, dir); err != nil {
@@ -69,7 +71,7 @@ func Open(fs vfs.FS, dir string, files []File, asOf int64) (*Lake, error) {
 		} else if info.Size() != file.Bytes {
 			return nil, fmt.Errorf("%s is damaged: it has %d bytes, not %d", l.Path(file), info.Size(), file.Bytes)
 		}
-		listed[l.Path(file)], l.holders[file] = true, 1
+		listed[l.Path(file)], l.holders[file.Number] = true, 1
 		l.lastNumber.Store(max(l.lastNumber.Load(), file.Number))
 	}
 	names, err := fs.List(dir)
@@ -123,16 +125,24 @@ func (l *Lake) Seal(now int64) error {
 func (l *Lake) replace(old, added []File) {
 	l.live = append(slices.DeleteFunc(l.live, func(file File) bool { return slices.Contains(old, file) }), added...)
 	for _, file := range added {
-		l.holders[file]++
+		l.holders[file.Number]++
 	}
 	l.release(old)
 }
 
 func (l *Lake) release(files []File) {
 	for _, file := range files {
-		if l.holders[file]--; l.holders[file] == 0 {
-			delete(l.holders, file)
+		if l.holders[file.Number]--; l.holders[file.Number] == 0 {
+			delete(l.holders, file.Number)
 			_ = l.fs.Remove(l.Path(file)) // if this fails, the next Open removes it
+		}
+	}
+}
+
+func (l *Lake) setBusy(files []File, busy bool) {
+	for _, file := range files {
+		if l.busy[file.Number] = busy; !busy {
+			delete(l.busy, file.Number)
 		}
 	}
 }

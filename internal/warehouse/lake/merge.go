@@ -18,13 +18,14 @@ const (
 // mergeable returns files to merge, or nil. The caller holds mu.
 func (l *Lake) mergeable() []File {
 	type tier struct {
-		table string
-		size  int
+		table  string
+		size   int
+		rolled bool
 	}
 	tiers := map[tier][]File{}
 	for _, file := range l.live {
-		if file.Rows < rowGroupRows && file.Text < settledBytes {
-			t := tier{file.Table, (bits.Len64(uint64(file.Rows>>8)) + 2) / 3}
+		if file.Rows < rowGroupRows && file.Text < settledBytes && !l.busy[file.Number] && !file.isPart() {
+			t := tier{file.Table, (bits.Len64(uint64(file.Rows>>8)) + 2) / 3, file.Rolled}
 			if tiers[t] = append(tiers[t], file); len(tiers[t]) == mergeWidth {
 				return tiers[t]
 			}
@@ -37,10 +38,11 @@ func (l *Lake) mergeAll() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for files := l.mergeable(); files != nil; files = l.mergeable() {
+		l.setBusy(files, true)
 		l.mu.Unlock()
 		merged, err := l.merge(files)
 		l.mu.Lock()
-		if err != nil {
+		if l.setBusy(files, false); err != nil {
 			slog.Error("small files could not be merged; they stay as they are", "error", err)
 			break
 		}
@@ -54,6 +56,7 @@ func (l *Lake) merge(files []File) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	out.Rolled = files[0].Rolled
 	writer := parquet.NewGenericWriter[any](out, append([]parquet.WriterOption{parquet.MaxRowsPerRowGroup(rowGroupRows)}, l.options[out.Table]...)...)
 	for _, file := range files {
 		if err == nil {

@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"fmt"
+	"hash"
 	"hash/crc32"
 	"io"
 	"slices"
@@ -22,7 +23,7 @@ func (l *Lake) Snapshot() *Snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, file := range l.live {
-		l.holders[file]++
+		l.holders[file.Number]++
 	}
 	return &Snapshot{Files: slices.Clone(l.live), AsOf: l.asOf, lake: l}
 }
@@ -38,6 +39,8 @@ func (s *Snapshot) Release() {
 func (s *Snapshot) Sync() error { return disk.SyncDir(s.lake.fs, s.lake.dir) }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func newChecksum() hash.Hash32 { return crc32.New(castagnoli) }
 
 // Check reads every file, and describes each that is not as it was written.
 func (s *Snapshot) Check(ctx context.Context) (damage []string, err error) {
@@ -58,7 +61,7 @@ func (l *Lake) check(file File) error {
 		return err
 	}
 	defer handle.Close()
-	sum := crc32.New(castagnoli)
+	sum := newChecksum()
 	if _, err := io.Copy(sum, handle); err != nil {
 		return err
 	}
