@@ -77,6 +77,9 @@ func handleShop[In, Out any](s *server, op huma.Operation, strict bool, run func
 
 	s.mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
 		caller, in := callerOf(r.Context()), new(In)
+		if request, ok := any(in).(*client.AuctionRequest); ok {
+			request.Auctions = make([]client.Auction, 0, 1) // or the decoder makes room for ten, a quarter of an auction's garbage
+		}
 		var out *Out
 		err := s.readJSON(w, r, caller, in, strict)
 		if err == nil {
