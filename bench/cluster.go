@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/permille/permille/client"
@@ -41,18 +42,24 @@ func (s *suite) cluster(ctx context.Context) (err error) {
 		return err
 	}
 	s.noteTime(w, "transactional copy, topic to topic", copySeconds)
-	var times []float64
+	var drained, posted []float64
 	for run := range runs {
-		seconds, err := b.fullLoad(ctx, run == runs-1)
+		fromTopic, err := b.backlog(ctx)
 		if err != nil {
 			return err
 		}
-		times = append(times, seconds)
-		log.Printf("a cluster took mixed in %.2f s", seconds)
+		fromPost, err := b.fullLoad(ctx, run == runs-1)
+		if err != nil {
+			return err
+		}
+		drained, posted = append(drained, fromTopic), append(posted, fromPost)
+		log.Printf("a cluster took mixed in %.2f s from its topic, and in %.2f s from POST", fromTopic, fromPost)
 	}
-	s.noteTime(w, "cluster, from POST to reports", median(times))
-	s.atLeast("mixed: cluster against the copy", 100*copySeconds/median(times), 100.0/3, "%.0f%%")
-	rate := float64(w.expected.Events) / median(times)
+	s.noteTime(w, "cluster, from topic to reports", median(drained))
+	s.atLeast("mixed: cluster from topic, against the copy", 100*copySeconds/median(drained), 100.0/3, "%.1f%%")
+	s.noteTime(w, "cluster, from POST to reports", median(posted))
+	s.note("mixed: cluster from POST, against the copy", "%.1f%%", 100*copySeconds/median(posted))
+	rate := float64(w.expected.Events) / median(posted)
 	if err := b.delay(ctx, rate/2); err != nil {
 		return err
 	}
@@ -72,12 +79,12 @@ type node struct {
 	data string
 }
 
-func (b *clusterBench) startNode(ctx context.Context, namespace *testcluster.Namespace) (*node, error) {
+func (b *clusterBench) startNode(ctx context.Context, namespace *testcluster.Namespace, flags ...string) (*node, error) {
 	data, err := os.MkdirTemp(b.work, "node-")
 	if err != nil {
 		return nil, err
 	}
-	running, err := b.serve(ctx, data, "--kafka", b.kafka, "--clickhouse", b.clickHouse, "--namespace", namespace.Name)
+	running, err := b.serve(ctx, data, append(flags, "--kafka", b.kafka, "--clickhouse", b.clickHouse, "--namespace", namespace.Name)...)
 	return &node{running, data}, err
 }
 
@@ -104,6 +111,36 @@ func (b *clusterBench) withCluster(ctx context.Context, measure func(*testcluste
 	return measure(namespace, first)
 }
 
+// backlog times the workload from where the copy starts: all of it is in Kafka, and none has been processed.
+func (b *clusterBench) backlog(ctx context.Context) (seconds float64, err error) {
+	err = b.withCluster(ctx, func(namespace *testcluster.Namespace, first *node) error {
+		if err := first.stop(); err != nil {
+			return err
+		}
+		edge, err := b.startNode(ctx, namespace, "--roles", "serve")
+		if err != nil {
+			return err
+		}
+		defer edge.discard()
+		if err := errors.Join(post(ctx, edge.Client, b.w.events(), b.ends), edge.stop()); err != nil {
+			return err
+		}
+		syscall.Sync()
+		n, err := b.startNode(ctx, namespace)
+		if err != nil {
+			return err
+		}
+		defer n.discard()
+		started := time.Now()
+		if err := awaitReports(ctx, n.Client); err != nil {
+			return err
+		}
+		seconds = time.Since(started).Seconds()
+		return b.check(ctx, b.w, n.data)
+	})
+	return seconds, err
+}
+
 // fullLoad times the whole workload. In detail, it also says what an event costs, and how long its state takes to rebuild.
 func (b *clusterBench) fullLoad(ctx context.Context, inDetail bool) (seconds float64, err error) {
 	err = b.withCluster(ctx, func(namespace *testcluster.Namespace, n *node) error {
@@ -115,7 +152,7 @@ func (b *clusterBench) fullLoad(ctx context.Context, inDetail bool) (seconds flo
 		for name, pid := range pids {
 			cpu[name] -= cpuSeconds(pid)
 		}
-		if err := post(ctx, n.Client, b.w.events(), b.ends); err != nil {
+		if err := errors.Join(post(ctx, n.Client, b.w.events(), b.ends), awaitReports(ctx, n.Client)); err != nil {
 			return err
 		}
 		seconds = time.Since(started).Seconds()

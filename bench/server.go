@@ -43,7 +43,7 @@ func (s *suite) http(ctx context.Context) error {
 			return err
 		}
 		started := time.Now()
-		err = post(ctx, running.Client, w.events(), ends)
+		err = errors.Join(post(ctx, running.Client, w.events(), ends), awaitReports(ctx, running.Client))
 		times = append(times, time.Since(started).Seconds())
 		if err := errors.Join(err, running.stop(), s.check(ctx, w, data)); err != nil {
 			return err
@@ -74,7 +74,7 @@ func batchEnds(path string) (ends []int64, err error) {
 	return ends, scanner.Err()
 }
 
-// post returns once all the batches are acknowledged and in the reports.
+// post returns once all the batches are acknowledged.
 func post(ctx context.Context, server *client.Client, path string, ends []int64) error {
 	server.HTTP = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections}}
 	file, err := os.Open(path)
@@ -102,10 +102,12 @@ func post(ctx context.Context, server *client.Client, path string, ends []int64)
 			return nil
 		})
 	}
-	if err := senders.Wait(); err != nil {
-		return err
-	}
-	_, err = server.Report(ctx, client.ReportRequest{Metrics: []string{"events"}}, "")
+	return senders.Wait()
+}
+
+// awaitReports returns once all that was acknowledged is billed and in the reports.
+func awaitReports(ctx context.Context, server *client.Client) error {
+	_, err := server.Report(ctx, client.ReportRequest{Metrics: []string{"events"}}, "")
 	return err
 }
 

@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -9,6 +10,7 @@ import (
 )
 
 // Block is some of a table's rows, column by column. It names its columns, so another build can read it.
+// A column that it lacks holds zeros or empty texts.
 type Block struct {
 	Table   string
 	Rows    int
@@ -52,10 +54,12 @@ func addRows[Row any](block *Block, table Table[Row], rows []Row) {
 	for part := range slices.Chunk(rows, 64) { // few enough to stay in the CPU's cache
 		for c, column := range table.Columns {
 			data := block.Columns[c].Data
-			for i := range part {
-				if column.Int != nil {
+			if column.Int != nil {
+				for i := range part {
 					data = binary.LittleEndian.AppendUint64(data, uint64(column.Int(&part[i])))
-				} else {
+				}
+			} else {
+				for i := range part {
 					data = wire.AppendString(data, column.Text(&part[i]))
 				}
 			}
@@ -74,17 +78,22 @@ func (b Blocks) Bytes() (size int) {
 	return size
 }
 
-// Drain encodes the rows, and empties the blocks.
+// Drain encodes the rows, and empties the blocks. It leaves out each column that holds only zeros or empty texts, as about half do.
 func (b Blocks) Drain(buf []byte) []byte {
 	for i := range b {
-		if block := &b[i]; block.Rows > 0 {
-			buf = wire.AppendInt(wire.AppendInt(wire.AppendString(buf, block.Table), block.Rows), len(block.Columns))
-			for c, column := range block.Columns {
-				buf = wire.AppendBytes(wire.AppendString(buf, column.Name), column.Data)
-				block.Columns[c].Data = column.Data[:0]
-			}
-			block.Rows = 0
+		block := &b[i]
+		if block.Rows == 0 {
+			continue
 		}
+		used := slices.DeleteFunc(slices.Clone(block.Columns), func(c ColumnData) bool { return bytes.Count(c.Data, []byte{0}) == len(c.Data) })
+		buf = wire.AppendInt(wire.AppendInt(wire.AppendString(buf, block.Table), block.Rows), len(used))
+		for _, column := range used {
+			buf = wire.AppendBytes(wire.AppendString(buf, column.Name), column.Data)
+		}
+		for c := range block.Columns {
+			block.Columns[c].Data = block.Columns[c].Data[:0]
+		}
+		block.Rows = 0
 	}
 	return buf
 }

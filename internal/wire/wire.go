@@ -22,6 +22,9 @@ func AppendBool(buf []byte, yes bool) []byte {
 
 // AppendString appends a string after its length.
 func AppendString(buf []byte, text string) []byte {
+	if text == "" {
+		return append(buf, 0)
+	}
 	return append(binary.AppendUvarint(buf, uint64(len(text))), text...)
 }
 
@@ -45,6 +48,11 @@ func NewSharingReader(data []byte) *Reader { return &Reader{rest: data, shared: 
 
 // Int reads a signed varint.
 func (r *Reader) Int() int64 {
+	if len(r.rest) > 0 && r.rest[0] < 0x80 { // most take one byte
+		value := int64(r.rest[0])
+		r.rest = r.rest[1:]
+		return value>>1 ^ -(value & 1)
+	}
 	value, size := binary.Varint(r.rest)
 	if size <= 0 {
 		r.fail()

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"maps"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/permille/permille/internal/catalog"
@@ -23,6 +25,9 @@ type outbox struct {
 	notes  [][]byte           // by partition
 	blocks []warehouse.Blocks // by lane
 	news   []news             // by lane
+
+	capped   map[string]*catalog.Campaign // those with a frequency cap
+	cappedIn *catalog.Catalog
 
 	facts   []event.Fact // room for a step
 	scratch []byte
@@ -70,22 +75,23 @@ func (o *outbox) store(partition int32, cat *catalog.Catalog, rows warehouse.Row
 	lane := o.topics.laneOf(partition)
 	o.blocks[lane].Add(rows)
 	o.cutRows(lane, 2*cutBytes)
+	if o.cappedIn != cat {
+		o.capped, o.cappedIn = maps.Clone(cat.Campaigns), cat
+		maps.DeleteFunc(o.capped, func(_ string, c *catalog.Campaign) bool { return c.FrequencyCap == catalog.FrequencyCap{} })
+	}
 	for i := range rows.Facts {
-		if f := &rows.Facts[i]; watched(cat, f) {
+		if f := &rows.Facts[i]; o.watched(f) {
 			o.news[lane].facts.add(f)
 			o.cutNews(lane, cutBytes)
 		}
 	}
 }
 
-func watched(cat *catalog.Catalog, f *event.Fact) bool {
+func (o *outbox) watched(f *event.Fact) bool {
 	if f.Type != event.Click && f.Type != event.Impression {
 		return f.Type == event.Person
-	} else if f.Served != 0 {
-		return true
 	}
-	campaign := cat.Campaigns[f.Text[event.Campaign]]
-	return campaign != nil && campaign.FrequencyCap != catalog.FrequencyCap{}
+	return f.Served != 0 || o.capped[f.Text[event.Campaign]] != nil
 }
 
 // announce tells the watchers of levels.

@@ -18,6 +18,9 @@ import (
 // costs the brokers a marker in every partition that it wrote to.
 const commitInterval = 50 * time.Millisecond
 
+// memoryQuarters divides the memory for state. The ledger remembers only what was charged, and the visitor stage every event.
+var memoryQuarters = map[string]int64{visitorStage: 3, ledgerStage: 1}
+
 // worker runs one stage on a node's partitions. It takes what has arrived for them all, runs it through the stage,
 // and commits in one transaction. The state has changed by then, so a task whose transaction fails is thrown away,
 // and made again from its last checkpoint and the changelog.
@@ -112,7 +115,7 @@ func (w *worker) take(assigned *assignment) error {
 		return err
 	}
 	if w.assigned = assigned; len(assigned.partitions) > 0 {
-		memory := w.options.MemoryBytes / 2 >> bits.Len(uint(len(assigned.partitions)-1))
+		memory := w.options.MemoryBytes / 4 * memoryQuarters[w.stage] >> bits.Len(uint(len(assigned.partitions)-1))
 		w.release(func(t *task) bool {
 			return memory != w.taskMemory || !slices.Contains(assigned.partitions, t.partition)
 		})

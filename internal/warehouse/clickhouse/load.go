@@ -116,19 +116,23 @@ func (w *Warehouse) insert(ctx context.Context, table warehouse.Block, lane int,
 			}
 		}
 	}
+	used := slices.DeleteFunc(slices.Clone(table.Columns), func(column warehouse.ColumnData) bool {
+		return !slices.ContainsFunc(pieces, func(p piece) bool { return find(p.Block, column.Name) != nil })
+	})
 	heading := func(name, kind string) []byte { return wire.AppendString(wire.AppendString(nil, name), kind) }
 	body := net.Buffers{
-		binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(table.Columns)+4)), uint64(rows)),
+		binary.AppendUvarint(binary.AppendUvarint(nil, uint64(len(used)+4)), uint64(rows)),
 		heading("lane", "Int64"), repeated(int64(lane), rows), heading("lane_offset", "Int64"), offsets,
 		heading("logged", "Int64"), repeated(pieces[0].time, rows), heading("lease", "Int64"), repeated(lease, rows),
 	}
-	for _, column := range table.Columns {
-		body = append(body, heading(column.Name, storedType(column)))
+	names := `lane, lane_offset, logged, lease`
+	for _, column := range used {
+		body, names = append(body, heading(column.Name, storedType(column))), fmt.Sprintf("%s, %q", names, column.Name)
 		for _, p := range pieces {
 			switch found := find(p.Block, column.Name); {
 			case found != nil:
 				body = append(body, found.Data)
-			case column.IsInt: // an older build wrote the piece
+			case column.IsInt:
 				body = append(body, repeated(0, p.Rows))
 			default:
 				body = append(body, make([]byte, p.Rows))
@@ -139,8 +143,8 @@ func (w *Warehouse) insert(ctx context.Context, table warehouse.Block, lane int,
 	for _, part := range body {
 		size += len(part)
 	}
-	answer, err := w.post(ctx, fmt.Sprintf("INSERT INTO %s SETTINGS async_insert = 0, insert_deduplicate = 1, insert_deduplication_token = '%s' FORMAT Native",
-		w.path(table.Table), token), &body, size)
+	answer, err := w.post(ctx, fmt.Sprintf("INSERT INTO %s (%s) SETTINGS async_insert = 0, insert_deduplicate = 1, insert_deduplication_token = '%s' FORMAT Native",
+		w.path(table.Table), names, token), &body, size)
 	if err != nil {
 		return err
 	}
