@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/permille/permille/internal/node"
 	"github.com/permille/permille/internal/stream/kafka"
@@ -49,6 +51,22 @@ func (f *clusterFlags) cluster() (_ *node.Cluster, err error) {
 		c.Kafka.TLS, err = f.tls()
 	}
 	return c, err
+}
+
+// awaitNode keeps a command that is meant for a cluster from starting books of its own in a new folder.
+// The node may have been started only just before it.
+func awaitNode(ctx context.Context, dir string) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	for tick := time.Tick(20 * time.Millisecond); os.Getenv("PERMILLE_KAFKA") != "" && node.IsUnused(dir); {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return fmt.Errorf("PERMILLE_KAFKA is set, but no node runs in %s; name a node's folder with --data, "+
+				"reach one with --url, or unset it to work on one machine", dir)
+		}
+	}
+	return nil
 }
 
 func (f *clusterFlags) tls() (*tls.Config, error) {

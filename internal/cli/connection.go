@@ -52,6 +52,9 @@ func (c *connection) connect(ctx context.Context) (*client.Client, error) {
 		}
 		return client.New(c.URL, c.Key), nil
 	}
+	if err := awaitNode(ctx, c.Data); err != nil {
+		return nil, err
+	}
 	if c.existing {
 		if err := folder.CheckExists(c.Data); err != nil {
 			return nil, fmt.Errorf("%w; name the right one with --data or PERMILLE_DATA", err)

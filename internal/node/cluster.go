@@ -52,6 +52,9 @@ func holds(dir, name string) bool {
 	return err == nil
 }
 
+// IsUnused reports whether a data folder is neither a one-machine deployment nor a node's.
+func IsUnused(dir string) bool { return !holds(dir, localFolder) && !holds(dir, cacheFolder) }
+
 // checkFolder keeps the two kinds of deployment apart. Either would look empty to the other, and take money.
 func checkFolder(config Config) error {
 	switch isNode := holds(config.Dir, cacheFolder); {
