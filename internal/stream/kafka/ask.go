@@ -33,10 +33,25 @@ type reply struct {
 	Loaded    int64            `json:"loaded,omitempty"` // the warehouse has the lane's rows before this offset
 }
 
+// inbox takes one reply from each partition. A loader that takes over a lane may answer what the last one had answered.
+type inbox struct {
+	arrivals chan reply
+	heard    map[int32]bool // the feed's reader owns it
+}
+
+func newInbox(partitions int) *inbox { return &inbox{make(chan reply, partitions), map[int32]bool{}} }
+
+func (in *inbox) put(arrived reply) {
+	if !in.heard[arrived.Partition] && len(in.heard) < cap(in.arrivals) {
+		in.heard[arrived.Partition] = true
+		in.arrivals <- arrived
+	}
+}
+
 // ask sends a request to each of some partitions of a group, and returns their replies.
 func (r *Runtime) ask(ctx context.Context, group string, requests map[int32]*request) (replies []reply, err error) {
-	id, arrivals := newID(), make(chan reply, len(requests))
-	r.replies.Store(id, arrivals)
+	id, in := newID(), newInbox(len(requests))
+	r.replies.Store(id, in)
 	defer r.replies.Delete(id)
 	var records []*kgo.Record
 	for partition, request := range requests {
@@ -50,7 +65,7 @@ func (r *Runtime) ask(ctx context.Context, group string, requests map[int32]*req
 	defer check.Stop()
 	for awaited := maps.Clone(requests); len(replies) < len(requests); {
 		select {
-		case arrived := <-arrivals:
+		case arrived := <-in.arrivals:
 			delete(awaited, arrived.Partition)
 			replies = append(replies, arrived)
 		case <-check.C:

@@ -91,11 +91,8 @@ func (l *listener) hear(lane int32, value []byte) error {
 	case replyKind:
 		var arrived reply
 		err = json.Unmarshal(m.body, &arrived)
-		if arrivals, awaited := l.replies.Load(arrived.ID); awaited && err == nil {
-			select {
-			case arrivals.(chan reply) <- arrived:
-			default:
-			}
+		if in, awaited := l.replies.Load(arrived.ID); awaited && err == nil {
+			in.(*inbox).put(arrived)
 		}
 	case beatKind:
 		var heard beat

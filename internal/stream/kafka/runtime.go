@@ -60,7 +60,7 @@ type Runtime struct {
 
 	unsent  *semaphore.Weighted
 	watcher atomic.Pointer[stream.Watcher]
-	replies sync.Map // a channel for each awaited reply's id
+	replies sync.Map // an inbox for each awaited reply's id
 	peers   peers
 	changed chan struct{} // asks for a beat at once
 	shares  sync.Map      // the latest share of each of this node's groups
