@@ -37,10 +37,16 @@ func eventually(t *testing.T, holds func() bool) {
 
 func (s *shop) kafka() (*kgo.Client, *kadm.Client) {
 	s.t.Helper()
-	kafka, err := kgo.NewClient(kgo.SeedBrokers(s.config.Cluster.Kafka.Addresses...))
+	kafka := s.kafkaWith()
+	return kafka, kadm.NewClient(kafka)
+}
+
+func (s *shop) kafkaWith(settings ...kgo.Opt) *kgo.Client {
+	s.t.Helper()
+	kafka, err := kgo.NewClient(append(settings, kgo.SeedBrokers(s.config.Cluster.Kafka.Addresses...))...)
 	s.check(err)
 	s.t.Cleanup(kafka.Close)
-	return kafka, kadm.NewClient(kafka)
+	return kafka
 }
 
 // sharers counts the nodes that run the ledger's partitions, once all are running.
@@ -274,6 +280,10 @@ func TestOneNodeServesAndAnotherProcessesAUsersTopic(t *testing.T) {
 	_, err := admin.CreateTopic(t.Context(), 2, 1, nil, topic)
 	front.check(err)
 	records := []*kgo.Record{{Topic: topic, Value: []byte("not a click")}}
+	for partition := range int32(2) { // a CR in the first record does not become the end of every line
+		stray := &kgo.Record{Topic: topic, Partition: partition, Value: []byte("stray\rtext")}
+		front.check(front.kafkaWith(kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(t.Context(), stray).FirstErr())
+	}
 	for i := range 200 {
 		visitor := map[bool]string{true: "eager", false: fmt.Sprint("u", i)}[i%2 == 0]
 		records = append(records, &kgo.Record{Topic: topic, Value: fmt.Appendf(nil, "k%d,2027-05-10T11:00:00Z,%s", i, visitor)})

@@ -1,9 +1,12 @@
 package kafka
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/permille/permille/internal/testcluster"
@@ -48,5 +51,14 @@ func TestOneLaneThatAnswersTwiceDoesNotSpeakForAnother(t *testing.T) {
 	replies, err := r.drain(t.Context(), loading)
 	if check(t, err); len(replies) != 2 || replies[0].Partition == replies[1].Partition {
 		t.Fatalf("got %+v", replies)
+	}
+}
+
+func TestASourcesTopicThatIsMissingIsAnError(t *testing.T) {
+	r := serveOnly(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	if err := r.Tail(ctx, "shop", r.options.Namespace+"-typo", nil); !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		t.Fatal(err)
 	}
 }
