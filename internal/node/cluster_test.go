@@ -183,6 +183,35 @@ func TestStateOutlivesItsDiskAndTheTrimmingOfEveryLog(t *testing.T) {
 	s.verify()
 }
 
+func TestADeletedTopicIsNotMadeAgain(t *testing.T) {
+	t.Parallel()
+	cluster := *newCluster(t)
+	cluster.Partitions = 1
+	s := join(t, cluster, oak("100", "pricing: cpc, bid: 1"))
+	s.send(click("k", "desks", "2027-05-10T11:00:00Z"))
+	_, admin := s.kafka()
+	remove := func(name string) {
+		s.stop()
+		_, err := admin.DeleteTopic(t.Context(), cluster.Namespace+"."+name)
+		s.check(err)
+		eventually(t, func() bool {
+			topics, err := admin.ListTopics(t.Context())
+			s.check(err)
+			return !topics.Has(cluster.Namespace + "." + name)
+		})
+	}
+	remove("feed.1") // which holds nothing that lasts
+	s.start()
+	equal(t, "the balance", s.balance("oak"), "99.00")
+	remove("ledger-state.1")
+	var err error
+	if s.node, err = node.Open(s.config); err == nil {
+		t.Fatal("it started, with a balance of ", func() string { s.Client = s.node.Client(); return s.balance("oak") }())
+	} else if !strings.Contains(err.Error(), "ledger-state.1 has been deleted") {
+		t.Fatal(err)
+	}
+}
+
 func TestADeploymentMovesIntoAClusterAndThatToMorePartitions(t *testing.T) {
 	t.Parallel()
 	cluster := *newCluster(t)

@@ -162,7 +162,9 @@ func (r *Runtime) join(ctx context.Context) error {
 func (r *Runtime) listen(ctx context.Context, l layout) error {
 	r.topics.layout, r.sink = l, r.options.Sink(l.Cluster)
 	r.peers.start(l)
-	if err := r.createTopics(ctx, r.topics.all()...); err != nil {
+	if err := r.checkNoneLost(ctx); err != nil {
+		return err
+	} else if err := r.createTopics(ctx, r.topics.all()...); err != nil {
 		return err
 	}
 	return r.followFeed(ctx)

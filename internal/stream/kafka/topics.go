@@ -165,6 +165,29 @@ func (r *Runtime) createTopics(ctx context.Context, wanted ...topic) error {
 	return r.awaitLeaders(ctx, wanted)
 }
 
+// checkNoneLost refuses a cluster that has been in use, and lacks a topic other than its feed. Made again, a changelog
+// would forget balances and ids, and any other topic's new records would be skipped, since their offsets count as done.
+func (r *Runtime) checkNoneLost(ctx context.Context) error {
+	for tries := 1; ; tries++ {
+		ends, err := r.admin.ListEndOffsets(ctx, names(r.topics.all())...)
+		if ends == nil { // otherwise only some broker is away
+			return fmt.Errorf("listing the cluster's topics: %w", err)
+		}
+		used, lost := false, ""
+		ends.Each(func(o kadm.ListedOffset) {
+			used = used || o.Err == nil && o.Offset > 0 // no node writes before all are there
+			if o.Partition < 0 && errors.Is(o.Err, kerr.UnknownTopicOrPartition) && o.Topic != r.topics.feed().name {
+				lost = o.Topic
+			}
+		})
+		if !used || lost == "" {
+			return nil
+		} else if tries == 4 || !pause(ctx, 500*time.Millisecond) { // a broker may not have heard of a new topic yet
+			return fmt.Errorf("the topic %s has been deleted, and the cluster cannot go on without it; restore it with its offsets, or choose another namespace", lost)
+		}
+	}
+}
+
 func (r *Runtime) awaitLeaders(ctx context.Context, wanted []topic) error {
 	for {
 		ends, err := r.admin.ListEndOffsets(ctx, names(wanted)...)
