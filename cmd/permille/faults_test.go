@@ -76,6 +76,10 @@ func TestAClusterUnderLoadOutlivesEveryFault(t *testing.T) {
 	kafka.kill()
 	_, err = c.clients[1].SendLines(t.Context(), []byte(`{"id":"lost","type":"click","time":0}`), "")
 	c.wantUnavailable(err, "Kafka")
+	// That was refused before it was read. Tracking does not ask Kafka for the catalog, so it gets as far as the write.
+	touch := client.Touch{Entity: &client.Entity{ID: "kite", Type: "product"}}
+	touch.Occurrence = client.Occurrence{ID: "lost", OccurredAt: "2020-01-01T00:00:00Z", OpaqueUserID: "lost"}
+	c.wantUnavailable(c.clients[1].Track(t.Context(), client.Shopper{}, client.Tracked{Clicks: []client.Touch{touch}}), "Kafka has not acknowledged")
 	c.awaitAuctions(1, false)
 	kafka.start()
 	c.settle("the broker is killed, and restarts", 1, 3)

@@ -183,6 +183,38 @@ func TestStateOutlivesItsDiskAndTheTrimmingOfEveryLog(t *testing.T) {
 	s.verify()
 }
 
+func TestAnAbortedTransactionLeavesNothingInTheState(t *testing.T) {
+	t.Parallel()
+	cluster := *newCluster(t)
+	cluster.Partitions = 1
+	s := join(t, cluster, oak("100", "pricing: cpc, bid: 1"))
+	s.send(click("first", "desks", "2027-05-10T11:00:00Z"))
+	status, err := s.Status(t.Context())
+	s.check(err)
+	for i, stage := range []string{"visitor", "ledger"} {
+		// The stage finds that it has lost its transactional id only once it has run the next click.
+		_, _, err := s.kafkaWith(kgo.TransactionalID(cluster.Namespace + "." + stage + "." + status.Nodes[0].Name)).ProducerID(t.Context())
+		s.check(err)
+		s.send(click(stage, "desks", "2027-05-10T11:00:00Z"))
+		rows(t, s.csv("status", "events spend"), fmt.Sprintf("billed,%d,%[1]d.00", i+2))
+		equal(t, "the balance", s.balance("oak"), fmt.Sprint(98-i, ".00"))
+	}
+	s.verify()
+}
+
+func TestADeadNodesOpenTransactionIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	cluster := *newCluster(t)
+	cluster.Partitions = 1
+	s := join(t, cluster, oak("100", "pricing: cpc, bid: 1"))
+	s.stop()
+	dead := s.kafkaWith(kgo.TransactionalID(cluster.Namespace+".ledger.dead"), kgo.TransactionTimeout(15*time.Minute))
+	s.check(dead.BeginTransaction())
+	s.check(dead.ProduceSync(t.Context(), &kgo.Record{Topic: cluster.Namespace + ".ledger-state.1", Value: []byte("uncommitted")}).FirstErr())
+	s.start()
+	equal(t, "the balance", s.balance("oak"), "100.00")
+}
+
 func TestADeletedTopicIsNotMadeAgain(t *testing.T) {
 	t.Parallel()
 	cluster := *newCluster(t)

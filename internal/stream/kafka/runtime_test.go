@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -60,5 +61,13 @@ func TestASourcesTopicThatIsMissingIsAnError(t *testing.T) {
 	defer cancel()
 	if err := r.Tail(ctx, "shop", r.options.Namespace+"-typo", nil); !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		t.Fatal(err)
+	}
+}
+
+func TestThreeBrokersKeepThreeCopiesWithTwoInSync(t *testing.T) {
+	for brokers, want := range map[int]string{1: "1 1", 2: "2 2", 3: "3 2", 9: "3 2"} {
+		if got := fmt.Sprint(replication(brokers)); got != want {
+			t.Errorf("%d brokers: got %s, want %s", brokers, got, want)
+		}
 	}
 }
