@@ -37,10 +37,16 @@ func eventually(t *testing.T, holds func() bool) {
 
 func (s *shop) kafka() (*kgo.Client, *kadm.Client) {
 	s.t.Helper()
-	kafka, err := kgo.NewClient(kgo.SeedBrokers(s.config.Cluster.Kafka.Addresses...))
+	kafka := s.kafkaWith()
+	return kafka, kadm.NewClient(kafka)
+}
+
+func (s *shop) kafkaWith(settings ...kgo.Opt) *kgo.Client {
+	s.t.Helper()
+	kafka, err := kgo.NewClient(append(settings, kgo.SeedBrokers(s.config.Cluster.Kafka.Addresses...))...)
 	s.check(err)
 	s.t.Cleanup(kafka.Close)
-	return kafka, kadm.NewClient(kafka)
+	return kafka
 }
 
 // sharers counts the nodes that run the ledger's partitions, once all are running.
@@ -177,6 +183,67 @@ func TestStateOutlivesItsDiskAndTheTrimmingOfEveryLog(t *testing.T) {
 	s.verify()
 }
 
+func TestAnAbortedTransactionLeavesNothingInTheState(t *testing.T) {
+	t.Parallel()
+	cluster := *newCluster(t)
+	cluster.Partitions = 1
+	s := join(t, cluster, oak("100", "pricing: cpc, bid: 1"))
+	s.send(click("first", "desks", "2027-05-10T11:00:00Z"))
+	status, err := s.Status(t.Context())
+	s.check(err)
+	for i, stage := range []string{"visitor", "ledger"} {
+		// The stage finds that it has lost its transactional id only once it has run the next click.
+		_, _, err := s.kafkaWith(kgo.TransactionalID(cluster.Namespace + "." + stage + "." + status.Nodes[0].Name)).ProducerID(t.Context())
+		s.check(err)
+		s.send(click(stage, "desks", "2027-05-10T11:00:00Z"))
+		rows(t, s.csv("status", "events spend"), fmt.Sprintf("billed,%d,%[1]d.00", i+2))
+		equal(t, "the balance", s.balance("oak"), fmt.Sprint(98-i, ".00"))
+	}
+	s.verify()
+}
+
+func TestADeadNodesOpenTransactionIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	cluster := *newCluster(t)
+	cluster.Partitions = 1
+	s := join(t, cluster, oak("100", "pricing: cpc, bid: 1"))
+	s.stop()
+	dead := s.kafkaWith(kgo.TransactionalID(cluster.Namespace+".ledger.dead"), kgo.TransactionTimeout(15*time.Minute))
+	s.check(dead.BeginTransaction())
+	s.check(dead.ProduceSync(t.Context(), &kgo.Record{Topic: cluster.Namespace + ".ledger-state.1", Value: []byte("uncommitted")}).FirstErr())
+	s.start()
+	equal(t, "the balance", s.balance("oak"), "100.00")
+}
+
+func TestADeletedTopicIsNotMadeAgain(t *testing.T) {
+	t.Parallel()
+	cluster := *newCluster(t)
+	cluster.Partitions = 1
+	s := join(t, cluster, oak("100", "pricing: cpc, bid: 1"))
+	s.send(click("k", "desks", "2027-05-10T11:00:00Z"))
+	_, admin := s.kafka()
+	remove := func(name string) {
+		s.stop()
+		_, err := admin.DeleteTopic(t.Context(), cluster.Namespace+"."+name)
+		s.check(err)
+		eventually(t, func() bool {
+			topics, err := admin.ListTopics(t.Context())
+			s.check(err)
+			return !topics.Has(cluster.Namespace + "." + name)
+		})
+	}
+	remove("feed.1") // which holds nothing that lasts
+	s.start()
+	equal(t, "the balance", s.balance("oak"), "99.00")
+	remove("ledger-state.1")
+	var err error
+	if s.node, err = node.Open(s.config); err == nil {
+		t.Fatal("it started, with a balance of ", func() string { s.Client = s.node.Client(); return s.balance("oak") }())
+	} else if !strings.Contains(err.Error(), "ledger-state.1 has been deleted") {
+		t.Fatal(err)
+	}
+}
+
 func TestADeploymentMovesIntoAClusterAndThatToMorePartitions(t *testing.T) {
 	t.Parallel()
 	cluster := *newCluster(t)
@@ -274,6 +341,10 @@ func TestOneNodeServesAndAnotherProcessesAUsersTopic(t *testing.T) {
 	_, err := admin.CreateTopic(t.Context(), 2, 1, nil, topic)
 	front.check(err)
 	records := []*kgo.Record{{Topic: topic, Value: []byte("not a click")}}
+	for partition := range int32(2) { // a CR in the first record does not become the end of every line
+		stray := &kgo.Record{Topic: topic, Partition: partition, Value: []byte("stray\rtext")}
+		front.check(front.kafkaWith(kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(t.Context(), stray).FirstErr())
+	}
 	for i := range 200 {
 		visitor := map[bool]string{true: "eager", false: fmt.Sprint("u", i)}[i%2 == 0]
 		records = append(records, &kgo.Record{Topic: topic, Value: fmt.Appendf(nil, "k%d,2027-05-10T11:00:00Z,%s", i, visitor)})
