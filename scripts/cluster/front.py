@@ -4,6 +4,7 @@ A POST's body is a statement, or the data of the INSERT in its `query` parameter
 """
 
 import sys
+from collections.abc import Iterator
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -13,13 +14,14 @@ import chdb
 FOLDER, PORT = sys.argv[1], int(sys.argv[2])
 
 
-def run(insert: str | None, body: bytes) -> bytes:
+def run(insert: str | None, body: Iterator[bytes]) -> bytes:
     with closing(chdb.connect(FOLDER)) as connection:
         if insert is None:
-            return connection.query(body.decode(), "TabSeparated").bytes()
+            return connection.query(b"".join(body).decode(), "TabSeparated").bytes()
         statement, data_format = insert.rsplit(" FORMAT ", 1)
         with connection.send_insert(statement, data_format) as inserter:
-            inserter.append(body)
+            for chunk in body:
+                inserter.append(chunk)
             inserter.finish()
         return b""
 
@@ -28,16 +30,23 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def chunks(self) -> Iterator[bytes]:
+        """Yields the body as it comes, which is how the server proper takes an insert."""
+        left = int(self.headers["Content-Length"])
+        while left > 0:
+            if not (chunk := self.rfile.read(min(left, 256 << 10))):
+                raise ConnectionAbortedError("the sender has gone")
+            left -= len(chunk)
+            yield chunk
+
     def do_POST(self) -> None:
-        length = int(self.headers["Content-Length"])
-        body = self.rfile.read(length)
-        if len(body) < length:  # the sender has gone
-            self.close_connection = True
-            return
+        body = self.chunks()
         try:
             status, answer = 200, run(parse_qs(urlsplit(self.path).query).get("query", [None])[0], body)
         except RuntimeError as error:
             status, answer = 500, str(error).encode()
+            for _ in body:  # the sender reads no answer until it has sent it all
+                pass
         self.send_response(status)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()

@@ -16,7 +16,7 @@ import (
 
 const (
 	beatInterval = 500 * time.Millisecond
-	// informedTime is how long a node serves ads without word from some partition of the ledger.
+	// informedTime is how long a node serves ads without word from some partition of a stage.
 	informedTime = 5 * time.Second
 	// silenceTime is how long a request waits for a partition that no node claims. A takeover takes far less.
 	silenceTime = 20 * time.Second
@@ -198,7 +198,9 @@ func (p *peers) review(l layout) {
 	defer p.mu.Unlock()
 	informed := true
 	for partition := range int32(l.Partitions) {
-		informed = informed && time.Since(p.claims[place{ledgerStage, partition}].working) < informedTime
+		for _, stage := range []string{visitorStage, ledgerStage} { // a click passes both before it shows in the money left
+			informed = informed && time.Since(p.claims[place{stage, partition}].working) < informedTime
+		}
 	}
 	p.informed.Store(informed)
 }
