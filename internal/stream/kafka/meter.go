@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/permille/permille/internal/event"
@@ -47,11 +48,14 @@ const (
 
 // hotKeys estimates which keys have the most events, from a sample, in bounded memory.
 type hotKeys struct {
+	mu     sync.Mutex // for sample, which lanes call at once
 	counts map[string]float64
 	clock  time.Time
 }
 
 func (h *hotKeys) sample(facts []event.Fact, keyOf func(*event.Fact) string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if h.counts == nil {
 		h.counts, h.clock = map[string]float64{}, time.Now()
 	}

@@ -1,8 +1,6 @@
 package kafka
 
 import (
-	"maps"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/permille/permille/internal/catalog"
@@ -12,36 +10,33 @@ import (
 	"github.com/permille/permille/internal/warehouse"
 )
 
-// outbox gathers what a worker's tasks make in one transaction, into as few records as will hold it.
+// outbox gathers what a lane's tasks make in one transaction, into as few records as will hold it.
 type outbox struct {
 	topics                       topics
 	events, accounts, rows, feed topic
+	lane                         int32
 
 	version int64 // of the newest catalog that was used
 	busy    bool  // there were events, and not only requests
 	records []*kgo.Record
 
-	bills  []factRun          // by partition
-	notes  [][]byte           // by partition
-	blocks []warehouse.Blocks // by lane
-	news   []news             // by lane
+	bills  []factRun // by partition
+	notes  [][]byte  // by partition
+	blocks warehouse.Blocks
+	news   news
 
-	capped   map[string]*catalog.Campaign // those with a frequency cap
+	capped   map[string]bool // the campaigns with a frequency cap
 	cappedIn *catalog.Catalog
 
 	facts   []event.Fact // room for a step
 	scratch []byte
 }
 
-func newOutbox(t topics) *outbox {
-	out := &outbox{
-		topics: t, events: t.input(visitorStage), accounts: t.input(ledgerStage), rows: t.rows(), feed: t.feed(),
-		bills: make([]factRun, t.Partitions), notes: make([][]byte, t.Partitions), news: make([]news, t.lanes()),
+func newOutbox(t topics, lane int32) *outbox {
+	return &outbox{
+		topics: t, events: t.input(visitorStage), accounts: t.input(ledgerStage), rows: t.rows(), feed: t.feed(), lane: lane,
+		bills: make([]factRun, t.Partitions), notes: make([][]byte, t.Partitions), blocks: warehouse.NewBlocks(),
 	}
-	for range t.lanes() {
-		out.blocks = append(out.blocks, warehouse.NewBlocks())
-	}
-	return out
 }
 
 // forward sends some facts to the partitions of the ledger that keep their advertisers, and returns the others.
@@ -71,43 +66,43 @@ func (o *outbox) send(notes []person.Note) {
 }
 
 // store sends a step's rows to the warehouse, in one message, and tells the watchers of the facts that auctions learn from.
-func (o *outbox) store(partition int32, cat *catalog.Catalog, rows warehouse.Rows) {
-	lane := o.topics.laneOf(partition)
-	o.blocks[lane].Add(rows)
-	o.cutRows(lane, 2*cutBytes)
-	if o.cappedIn != cat {
-		o.capped, o.cappedIn = maps.Clone(cat.Campaigns), cat
-		maps.DeleteFunc(o.capped, func(_ string, c *catalog.Campaign) bool { return c.FrequencyCap == catalog.FrequencyCap{} })
-	}
+func (o *outbox) store(cat *catalog.Catalog, rows warehouse.Rows) {
+	o.blocks.Add(rows)
+	o.cutRows(2 * cutBytes)
 	for i := range rows.Facts {
-		if f := &rows.Facts[i]; o.watched(f) {
-			o.news[lane].facts.add(f)
-			o.cutNews(lane, cutBytes)
+		if f := &rows.Facts[i]; o.watched(cat, f) {
+			o.news.facts.add(f)
+			o.cutNews(cutBytes)
 		}
 	}
 }
 
-func (o *outbox) watched(f *event.Fact) bool {
+func (o *outbox) watched(cat *catalog.Catalog, f *event.Fact) bool {
 	if f.Type != event.Click && f.Type != event.Impression {
 		return f.Type == event.Person
+	} else if o.cappedIn != cat {
+		o.capped, o.cappedIn = map[string]bool{}, cat
+		for id, c := range cat.Campaigns {
+			if c.FrequencyCap != (catalog.FrequencyCap{}) {
+				o.capped[id] = true
+			}
+		}
 	}
-	return f.Served != 0 || o.capped[f.Text[event.Campaign]] != nil
+	return f.Served != 0 || o.capped[f.Text[event.Campaign]]
 }
 
 // announce tells the watchers of levels.
-func (o *outbox) announce(partition int32, levels []ledger.Level) {
-	lane := o.topics.laneOf(partition)
+func (o *outbox) announce(levels []ledger.Level) {
 	for i := range levels {
-		o.news[lane].addLevel(&levels[i])
-		o.cutNews(lane, cutBytes)
+		o.news.addLevel(&levels[i])
+		o.cutNews(cutBytes)
 	}
 }
 
 // reply puts a reply behind the news that came before it.
 func (o *outbox) reply(r reply) {
-	lane := o.topics.laneOf(r.Partition)
-	o.cutNews(lane, 1)
-	o.records = append(o.records, jsonMessage(replyKind, 0, r).fragments(o.feed, lane)...)
+	o.cutNews(1)
+	o.records = append(o.records, jsonMessage(replyKind, 0, r).fragments(o.feed, o.lane)...)
 }
 
 func (o *outbox) cutBills(partition int32, atBytes int) {
@@ -122,17 +117,17 @@ func (o *outbox) cutNotes(partition int32, atBytes int) {
 	}
 }
 
-func (o *outbox) cutRows(lane int32, atBytes int) {
-	if o.blocks[lane].Bytes() >= atBytes {
-		o.scratch = o.blocks[lane].Drain(o.scratch[:0])
-		o.records = append(o.records, message{rowsKind, 0, o.scratch}.fragments(o.rows, lane)...)
+func (o *outbox) cutRows(atBytes int) {
+	if o.blocks.Bytes() >= atBytes {
+		o.scratch = o.blocks.Drain(o.scratch[:0])
+		o.records = append(o.records, message{rowsKind, 0, o.scratch}.fragments(o.rows, o.lane)...)
 	}
 }
 
-func (o *outbox) cutNews(lane int32, atBytes int) {
-	if o.news[lane].bytes() >= atBytes {
-		o.scratch = o.news[lane].drain(o.scratch[:0])
-		o.records = append(o.records, message{newsKind, o.version, o.scratch}.fragments(o.feed, lane)...)
+func (o *outbox) cutNews(atBytes int) {
+	if o.news.bytes() >= atBytes {
+		o.scratch = o.news.drain(o.scratch[:0])
+		o.records = append(o.records, message{newsKind, o.version, o.scratch}.fragments(o.feed, o.lane)...)
 	}
 }
 
@@ -142,10 +137,8 @@ func (o *outbox) drain() []*kgo.Record {
 		o.cutBills(int32(partition), 1)
 		o.cutNotes(int32(partition), 1)
 	}
-	for lane := range o.blocks {
-		o.cutRows(int32(lane), 1)
-		o.cutNews(int32(lane), 1)
-	}
+	o.cutRows(1)
+	o.cutNews(1)
 	records := o.records
 	o.records = nil
 	return records

@@ -28,8 +28,8 @@ func (t *visitorTask) process(cat *catalog.Catalog, facts []event.Fact) {
 	t.w.hot.sample(facts, func(f *event.Fact) string { return f.Visitor() })
 	t.judge.Judge(cat, facts)
 	t.people.Follow(cat, facts, nil)
-	facts = t.w.out.forward(cat, facts, ledger.Concerns)
-	t.w.out.store(t.partition, cat, warehouse.Rows{Facts: facts})
+	facts = t.out.forward(cat, facts, ledger.Concerns)
+	t.out.store(cat, warehouse.Rows{Facts: facts})
 	t.finish(cat)
 }
 
@@ -47,19 +47,19 @@ func (t *visitorTask) takeNotes(cat *catalog.Catalog, body []byte) error {
 // finish sends on what the person stage has made.
 func (t *visitorTask) finish(cat *catalog.Catalog) {
 	made := t.people
-	t.w.out.forward(cat, made.Commissions, ledger.Concerns)
-	t.w.out.store(t.partition, cat, warehouse.Rows{Facts: made.Derived})
+	t.out.forward(cat, made.Commissions, ledger.Concerns)
+	t.out.store(cat, warehouse.Rows{Facts: made.Derived})
 	t.send(made.Notes)
 	made.Commissions, made.Derived, made.Notes = nil, nil, nil
 }
 
 func (t *task) send(notes []person.Note) {
 	t.mark.Notes += int64(len(notes))
-	t.w.out.send(notes)
+	t.out.send(notes)
 }
 
 func (t *visitorTask) answer(_ *catalog.Catalog, r request) {
-	t.w.out.reply(reply{ID: r.ID, Partition: t.partition, Notes: t.mark.Notes})
+	t.out.reply(reply{ID: r.ID, Partition: t.partition, Notes: t.mark.Notes})
 }
 
 // ledgerTask keeps the books of the trees of accounts in its partition. What was on its way
@@ -75,8 +75,8 @@ func (t *ledgerTask) home(cat *catalog.Catalog, advertiser string) int32 {
 
 func (t *ledgerTask) finish(cat *catalog.Catalog, facts []event.Fact, output ledger.Output) {
 	t.mark.Count += int64(len(output.Postings)) + 1
-	t.w.out.announce(t.partition, output.Levels) // first, so that no watcher hears of a charge before its level
-	t.w.out.store(t.partition, cat, warehouse.Rows{Facts: facts, Corrections: output.Corrections, Postings: output.Postings})
+	t.out.announce(output.Levels) // first, so that no watcher hears of a charge before its level
+	t.out.store(cat, warehouse.Rows{Facts: facts, Corrections: output.Corrections, Postings: output.Postings})
 	t.send(person.Withdrawals(nil, output.Withdrawn))
 }
 
@@ -93,7 +93,7 @@ func (t *ledgerTask) adopt(cat *catalog.Catalog, r revision) {
 
 func (t *ledgerTask) process(cat *catalog.Catalog, facts []event.Fact) {
 	var received int64
-	facts = t.w.out.forward(cat, facts, func(f *event.Fact) bool {
+	facts = t.out.forward(cat, facts, func(f *event.Fact) bool {
 		if received = max(received, f.Origin.Received); f.Type == event.Commission { // its origin is its order's
 			received = max(received, t.w.now())
 		}
@@ -104,7 +104,7 @@ func (t *ledgerTask) process(cat *catalog.Catalog, facts []event.Fact) {
 }
 
 func (t *ledgerTask) answer(cat *catalog.Catalog, r request) {
-	out, answered := t.w.out, reply{ID: r.ID, Partition: t.partition}
+	out, answered := t.out, reply{ID: r.ID, Partition: t.partition}
 	switch {
 	case r.Command != nil && t.home(cat, r.Command.Account()) != t.partition:
 		out.records = append(out.records, jsonMessage(requestKind, cat.Version, r).record(t.w.input, t.home(cat, r.Command.Account())))
@@ -118,7 +118,7 @@ func (t *ledgerTask) answer(cat *catalog.Catalog, r request) {
 			t.addAll(cat, r.Query)
 		}
 		answered.Standing = new(t.books.Read(cat, t.step(cat, 0).Seq, *r.Query))
-		out.announce(t.partition, answered.Standing.Levels)
+		out.announce(answered.Standing.Levels)
 	}
 	answered.Notes = t.mark.Notes
 	out.reply(answered)
@@ -140,5 +140,5 @@ func (t *ledgerTask) addAll(cat *catalog.Catalog, query *ledger.Query) {
 // vote says whether any of a change's locks holds here. It is the last thing in its transaction.
 func (t *ledgerTask) vote(cat *catalog.Catalog, p *proposal) {
 	cast := &vote{Change: p.ID, Partition: t.partition, Refusal: t.books.Object(cat, p.Change)}
-	t.mark.Voted, t.w.out.records = p.ID, append(t.w.out.records, t.w.catalog.records(entry{Vote: cast})...)
+	t.mark.Voted, t.out.records = p.ID, append(t.out.records, t.w.catalog.records(entry{Vote: cast})...)
 }

@@ -46,7 +46,7 @@ func (t *task) step(cat *catalog.Catalog, received int64) ledger.Step {
 // run takes some records through the stage, and leaves all that comes of them in the outbox.
 func (t *task) run(records []*kgo.Record) error {
 	t.uncommitted, t.acted, t.last = true, false, nil
-	out := t.w.out
+	out := t.out
 	var messages []message
 	version := int64(0)
 	for _, record := range records {
@@ -85,7 +85,7 @@ func (t *task) run(records []*kgo.Record) error {
 
 // deliver hands messages to the stage in order, joining short runs of facts into one step.
 func (t *task) deliver(cat *catalog.Catalog, messages []message) (err error) {
-	facts := t.w.out.facts[:0]
+	facts := t.out.facts[:0]
 	for i, m := range messages {
 		var r request
 		switch m.kind {
@@ -94,7 +94,7 @@ func (t *task) deliver(cat *catalog.Catalog, messages []message) (err error) {
 			if last := i+1 == len(messages) || messages[i+1].kind != factsKind; err == nil && (last || len(facts) >= stepFacts) {
 				t.meter.count(len(facts))
 				t.stage.process(cat, facts)
-				t.w.out.facts, t.w.out.busy, facts = facts, true, facts[:0]
+				t.out.facts, t.out.busy, facts = facts, true, facts[:0]
 			}
 		case rejectsKind:
 			err = t.keepRejects(cat, m.body)
@@ -126,7 +126,7 @@ func (t *task) keepRejects(cat *catalog.Catalog, body []byte) error {
 		batch.Rejects[i].Seq = step.SeqOf(i)
 	}
 	t.mark.Count += int64(len(batch.Rejects))
-	t.w.out.store(t.partition, cat, warehouse.Rows{Rejects: batch.Rejects})
+	t.out.store(cat, warehouse.Rows{Rejects: batch.Rejects})
 	return r.Err()
 }
 

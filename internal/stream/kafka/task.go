@@ -21,6 +21,7 @@ import (
 // task is one partition of a stage, on the node that holds it.
 type task struct {
 	w         *worker
+	out       *outbox // its lane's
 	partition int32
 	changelog topic
 	dir       string
@@ -47,8 +48,12 @@ type task struct {
 }
 
 func (w *worker) newTask(partition int32) *task {
+	lane := w.topics.laneOf(partition)
+	if w.outboxes[lane] == nil {
+		w.outboxes[lane] = newOutbox(w.topics, lane)
+	}
 	return &task{
-		w: w, partition: partition, changelog: w.topics.changelog(w.stage), memory: w.taskMemory,
+		w: w, out: w.outboxes[lane], partition: partition, changelog: w.topics.changelog(w.stage), memory: w.taskMemory,
 		dir: filepath.Join(w.options.Dir, w.topics.ID, fmt.Sprint(w.stage, "-", partition)),
 	}
 }

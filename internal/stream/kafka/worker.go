@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 )
 
 // commitInterval is the least time from one transaction to the next. It lets records gather, since each transaction
@@ -38,7 +39,8 @@ type worker struct {
 	restored   chan restored
 	stop       context.CancelFunc // the restores
 
-	out        *outbox
+	outboxes   map[int32]*outbox // by lane
+	busy       bool              // the last transaction had events, and not only requests
 	hot        hotKeys
 	lastUpkeep time.Time
 	lastNote   time.Time
@@ -51,7 +53,7 @@ type restored struct {
 
 // work runs a stage until something fails or the runtime ends.
 func (r *Runtime) work(stage string) (err error) {
-	w := &worker{Runtime: r, stage: stage, input: r.topics.input(stage), tasks: map[int32]*task{}, stop: func() {}, out: newOutbox(r.topics), lastUpkeep: time.Now()}
+	w := &worker{Runtime: r, stage: stage, input: r.topics.input(stage), tasks: map[int32]*task{}, stop: func() {}, outboxes: map[int32]*outbox{}, lastUpkeep: time.Now()}
 	var settings []kgo.Opt
 	w.member, settings = r.enrol(stage, w.pauseAll, kgo.ConsumeTopics(w.input.name), kgo.TransactionTimeout(transactionTime))
 	if w.session, err = kgo.NewGroupTransactSession(append(settings, kgo.TransactionalID(w.member.member))...); err != nil {
@@ -100,7 +102,7 @@ func (w *worker) turn() error {
 		return err
 	} else if !committed {
 		w.assigned = nil // take them up again
-	} else if w.out.busy {
+	} else if w.busy {
 		pause(w.life, commitInterval-time.Since(started))
 	}
 	return nil
@@ -216,13 +218,11 @@ func (w *worker) transact(inputs map[int32][]*kgo.Record) (committed bool, err e
 	if w.member.assigned.Load() != w.assigned || slices.ContainsFunc(partitions, func(p int32) bool { return w.tasks[p] == nil || !w.tasks[p].fetching }) {
 		return false, nil
 	}
-	w.out.busy = false
-	for _, partition := range partitions {
-		if err := w.tasks[partition].run(inputs[partition]); err != nil {
-			return false, fmt.Errorf("partition %d: %w", partition, err)
-		}
+	records, err := w.run(partitions, inputs)
+	if err != nil {
+		return false, err
 	}
-	if committed, err = w.commit(w.out.drain(), kgo.TryCommit); !committed {
+	if committed, err = w.commit(records, kgo.TryCommit); !committed {
 		return false, err
 	}
 	for _, partition := range partitions {
@@ -233,6 +233,32 @@ func (w *worker) transact(inputs map[int32][]*kgo.Record) (committed bool, err e
 		}
 	}
 	return true, nil
+}
+
+// run gives each lane a goroutine, so that a node can use its cores.
+func (w *worker) run(partitions []int32, inputs map[int32][]*kgo.Record) (records []*kgo.Record, err error) {
+	var lanes errgroup.Group
+	var mu sync.Mutex
+	w.busy = false
+	for _, out := range w.outboxes {
+		lanes.Go(func() error {
+			out.busy = false
+			for _, partition := range partitions {
+				if t := w.tasks[partition]; t.out != out {
+					continue
+				} else if err := t.run(inputs[partition]); err != nil {
+					return fmt.Errorf("partition %d: %w", partition, err)
+				}
+			}
+			made := out.drain()
+			mu.Lock()
+			defer mu.Unlock()
+			records, w.busy = append(records, made...), w.busy || out.busy
+			return nil
+		})
+	}
+	err = lanes.Wait()
+	return records, err
 }
 
 // commit writes records, and the offsets of all that was polled, in one transaction.
