@@ -62,7 +62,7 @@ func (c *catalogLog) follow(ctx context.Context) error {
 }
 
 func readEntry(value []byte) (read entry, err error) {
-	m, err := open(value, nil)
+	m, err := open(value)
 	if err != nil {
 		return read, err
 	} else if m.kind != entryKind {

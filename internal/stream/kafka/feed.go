@@ -76,7 +76,7 @@ func (l *listener) hear(lane int32, value []byte) error {
 	if kind(value[0]) == newsKind && watcher == nil {
 		return nil
 	}
-	m, err := open(value, nil)
+	m, err := open(value)
 	if err != nil {
 		return err
 	}

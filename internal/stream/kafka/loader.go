@@ -101,7 +101,7 @@ func (at *lane) take(record *kgo.Record) error {
 	if value == nil {
 		return nil
 	}
-	m, err := open(value, nil)
+	m, err := open(value)
 	switch {
 	case err != nil:
 	case m.kind == rowsKind:

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,9 @@ const (
 	entryKind   kind = 'C' // in the catalog's log: an entry
 )
 
+// compressed is false for state, which is mostly digests.
+func (k kind) compressed() bool { return k != stateKind }
+
 // message is what a record holds, or several if it is large.
 type message struct {
 	kind    kind
@@ -59,11 +63,14 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // record returns the message as one record. It does not keep the body.
 func (m message) record(t topic, partition int32) *kgo.Record {
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	*buffer = slices.Grow((*buffer)[:0], s2.MaxEncodedLen(len(m.body)))
-	compressed := s2.Encode((*buffer)[:cap(*buffer)], m.body)
-	return &kgo.Record{Topic: t.name, Partition: partition, Value: slices.Concat(wire.AppendInt([]byte{byte(m.kind)}, m.version), compressed)}
+	body := m.body
+	if m.kind.compressed() {
+		buffer := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		*buffer = slices.Grow((*buffer)[:0], s2.MaxEncodedLen(len(body)))
+		body = s2.Encode((*buffer)[:cap(*buffer)], body)
+	}
+	return &kgo.Record{Topic: t.name, Partition: partition, Value: slices.Concat(wire.AppendInt([]byte{byte(m.kind)}, m.version), body)}
 }
 
 // fragments returns a message of any size as records, which an assembler must read.
@@ -81,15 +88,17 @@ func (m message) fragments(t topic, partition int32) (records []*kgo.Record) {
 	return records
 }
 
-// open decodes a whole message. The body goes into buffer, if that is large enough.
-func open(value, buffer []byte) (m message, err error) {
+// open decodes a whole message.
+func open(value []byte) (m message, err error) {
 	if len(value) == 0 {
 		return m, errors.New("a record is empty")
 	}
 	r := wire.NewReader(value[1:])
 	m.kind, m.version = kind(value[0]), r.Int()
-	m.body, err = s2.Decode(buffer[:cap(buffer)], r.Rest())
-	return m, err
+	if m.body = r.Rest(); m.kind.compressed() {
+		m.body, err = s2.Decode(nil, m.body)
+	}
+	return m, cmp.Or(r.Err(), err)
 }
 
 // assembler joins fragments, between which other writers' records may lie. It holds the unfinished messages.

@@ -43,7 +43,7 @@ func (m *meter) claim(partition int32, next int64) claim {
 const (
 	hottestKeys = 5
 	maxHotKeys  = 1024
-	stepSamples = 32
+	stepSamples = 8
 )
 
 // hotKeys estimates which keys have the most events, from a sample, in bounded memory.

@@ -162,7 +162,7 @@ func (r *Runtime) divide(ctx context.Context, old topic, to *filler) error {
 		}
 		var latest mark
 		err = r.options.readRange(ctx, old.name, parent, starts[parent], ends[parent], func(record *kgo.Record) error {
-			m, err := open(record.Value, nil)
+			m, err := open(record.Value)
 			if err != nil {
 				return err
 			}

@@ -51,7 +51,7 @@ func (t *task) run(records []*kgo.Record) error {
 	version := int64(0)
 	for _, record := range records {
 		if record.Offset >= t.mark.Next {
-			m, err := open(record.Value, nil)
+			m, err := open(record.Value)
 			if err != nil {
 				return err
 			}
@@ -91,7 +91,7 @@ func (t *task) deliver(cat *catalog.Catalog, messages []message) (err error) {
 		switch m.kind {
 		case factsKind:
 			facts, err = readFacts(facts, m.body)
-			if last := i+1 == len(messages) || messages[i+1].kind != factsKind; err == nil && (last || len(facts) >= stepFacts) {
+			if last := i+1 == len(messages) || messages[i+1].kind != factsKind; err == nil && (last || len(facts) >= stepFacts[t.w.stage]) {
 				t.meter.count(len(facts))
 				t.stage.process(cat, facts)
 				t.out.facts, t.out.busy, facts = facts, true, facts[:0]
@@ -114,8 +114,9 @@ func (t *task) deliver(cat *catalog.Catalog, messages []message) (err error) {
 	return nil
 }
 
-// stepFacts is about how many facts make one step.
-const stepFacts = 2048
+// stepFacts is about how many facts make one step. The visitor stage's stay in the CPU's cache.
+// The ledger writes an entry for each step and campaign, so its steps are long.
+var stepFacts = map[string]int{visitorStage: 384, ledgerStage: 8192}
 
 func (t *task) keepRejects(cat *catalog.Catalog, body []byte) error {
 	var batch event.Batch

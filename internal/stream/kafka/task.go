@@ -143,11 +143,10 @@ func (t *task) restore(ctx context.Context) error {
 		}
 		t.offset = start
 	}
-	var buffer []byte
 	var restoredBytes int
 	err = t.w.options.readRange(ctx, t.changelog.name, t.partition, t.offset, end, func(record *kgo.Record) error {
-		m, err := open(record.Value, buffer)
-		if buffer, restoredBytes = m.body, restoredBytes+len(m.body); err == nil {
+		m, err := open(record.Value)
+		if restoredBytes += len(m.body); err == nil {
 			err = readChanges(m, &t.mark, t.db.Put, t.db.Discard)
 		}
 		if err != nil {

@@ -55,7 +55,8 @@ type restored struct {
 func (r *Runtime) work(stage string) (err error) {
 	w := &worker{Runtime: r, stage: stage, input: r.topics.input(stage), tasks: map[int32]*task{}, stop: func() {}, outboxes: map[int32]*outbox{}, lastUpkeep: time.Now()}
 	var settings []kgo.Opt
-	w.member, settings = r.enrol(stage, w.pauseAll, kgo.ConsumeTopics(w.input.name), kgo.TransactionTimeout(transactionTime))
+	w.member, settings = r.enrol(stage, w.pauseAll, kgo.ConsumeTopics(w.input.name), kgo.TransactionTimeout(transactionTime),
+		kgo.FetchMaxPartitionBytes(2<<20), kgo.FetchMaxBytes(16<<20))
 	if w.session, err = kgo.NewGroupTransactSession(append(settings, kgo.TransactionalID(w.member.member))...); err != nil {
 		return err
 	}
