@@ -28,6 +28,7 @@ var benchmarks = []benchmark{
 	{"http", (*suite).http},
 	{"report", (*suite).report},
 	{"auction", (*suite).auction},
+	{"first-seen", (*suite).firstSeen},
 	{"cluster", (*suite).cluster},
 }
 

@@ -57,6 +57,7 @@ func New(operations *platform.Platform, localKey string) http.Handler {
 	s.huma = humago.New(s.mux, config)
 
 	s.addEventRoutes()
+	s.addPeopleRoutes()
 	s.addShopRoutes()
 	s.addLinkRoutes()
 	s.addReportRoutes()

@@ -99,7 +99,7 @@ func (s *server) addCampaignRoutes() {
 	handleRaw(s, s.operation("POST /v1/campaign-sheet", "upload-campaigns", "Make the changes in a sheet: all of them or none", advertisers),
 		rawBody{"application/octet-stream", "CSV, TSV or Excel, with the columns of a download", uploadParameters},
 		func(w http.ResponseWriter, r *http.Request, query url.Values) (*client.Applied, error) {
-			return s.upload(w, r, query, setup.MaxSheetBytes, func(upload setup.Upload) (*client.Applied, error) {
+			return upload(s, w, r, query, setup.MaxSheetBytes, func(upload setup.Upload) (*client.Applied, error) {
 				return s.platform.UploadCampaigns(r.Context(), callerOf(r.Context()), upload, isSet(query, "dry_run"))
 			})
 		})
@@ -141,7 +141,7 @@ func (s *server) addProductRoutes() {
 	handleRaw(s, s.operation("POST /v1/products", "upload-products", "Take a feed of products, whole or as changes", senders),
 		rawBody{"application/octet-stream", "CSV, TSV, JSON Lines or Excel: id, seller, title, brand, categories, price, image, url, stock, remove", append(slices.Clip(uploadParameters), replace)},
 		func(w http.ResponseWriter, r *http.Request, query url.Values) (*client.Applied, error) {
-			return s.upload(w, r, query, setup.MaxFeedBytes, func(upload setup.Upload) (*client.Applied, error) {
+			return upload(s, w, r, query, setup.MaxFeedBytes, func(upload setup.Upload) (*client.Applied, error) {
 				return s.platform.UploadProducts(r.Context(), callerOf(r.Context()), upload, isSet(query, "replace"), isSet(query, "dry_run"))
 			})
 		})

@@ -81,7 +81,7 @@ var (
 )
 
 // upload takes a whole file to disk before it is read, so that a slow sender holds up nobody else's.
-func (s *server) upload(w http.ResponseWriter, r *http.Request, query url.Values, limit int64, read func(setup.Upload) (*client.Applied, error)) (*client.Applied, error) {
+func upload[Out any](s *server, w http.ResponseWriter, r *http.Request, query url.Values, limit int64, read func(setup.Upload) (*Out, error)) (*Out, error) {
 	decimalComma, known := decimalCommas[query.Get("decimal")]
 	switch {
 	case !known:

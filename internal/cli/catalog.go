@@ -159,12 +159,19 @@ type upload struct {
 func (u *upload) inputs() []string { return []string{u.File} }
 
 func (u *upload) send(ctx context.Context, c *connection, limit int64, send func(*client.Client, client.Upload) (*client.Applied, error)) error {
-	if size, err := totalBytes(u.inputs()); err != nil {
+	return sendFile(ctx, c, u.File, limit, func(server *client.Client, file *input) error {
+		return u.printChanges(send(server, client.Upload{Name: file.name, File: file.Reader, Decimal: u.Decimal, DryRun: u.DryRun}))
+	})
+}
+
+// sendFile opens a file and connects, for send to use both.
+func sendFile(ctx context.Context, c *connection, path string, limit int64, send func(*client.Client, *input) error) error {
+	if size, err := totalBytes([]string{path}); err != nil {
 		return err
 	} else if size > limit {
-		return fmt.Errorf("%s is over the limit of %d MiB", u.File, limit>>20)
+		return fmt.Errorf("%s is over the limit of %d MiB", path, limit>>20)
 	}
-	file, err := openInput(ctx, u.File)
+	file, err := openInput(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -177,7 +184,7 @@ func (u *upload) send(ctx context.Context, c *connection, limit int64, send func
 	if err != nil {
 		return err
 	}
-	return u.printChanges(send(server, client.Upload{Name: file.name, File: file.Reader, Decimal: u.Decimal, DryRun: u.DryRun}))
+	return send(server, file)
 }
 
 type historyCommand struct {

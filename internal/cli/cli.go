@@ -40,13 +40,13 @@ type commands struct {
 	Report  reportCommand  `cmd:"" existing:"" help:"Add up the events."`
 	Account accountCommand `cmd:"" help:"List accounts, and move money."`
 	Refund  refundCommand  `cmd:"" existing:"" help:"Take a click back."`
-	Unlink  unlinkCommand  `cmd:"" existing:"" help:"Undo the link between two visitors."`
 	Explain explainCommand `cmd:"" existing:"" help:"Say what happened to an event, and why."`
 	Rejects rejectsCommand `cmd:"" existing:"" help:"List the lines that could not be read."`
 	Verify  verifyCommand  `cmd:"" existing:"" help:"Check balances against the journal, and the journal against the facts."`
 	Status  statusCommand  `cmd:"" existing:"" help:"Show a cluster's lag and load by partition, and its hottest keys."`
 	Cluster clusterCommand `cmd:"" help:"Move a deployment into a cluster, or give one more partitions."`
 	catalogCommands
+	peopleCommands
 	Keys keyCommand `cmd:"" name:"key" help:"Manage API keys."`
 }
 

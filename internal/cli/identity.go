@@ -4,10 +4,65 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/platform"
+	"github.com/permille/permille/internal/table"
 )
+
+type peopleCommands struct {
+	Seed     seedCommand     `cmd:"" help:"Take in a file of existing users, who then never count as new."`
+	TryLinks tryLinksCommand `cmd:"" existing:"" help:"Say what importing a file of links would change, and change nothing."`
+	Unlink   unlinkCommand   `cmd:"" existing:"" help:"Undo the link between two visitors."`
+}
+
+type seedCommand struct {
+	File   string `arg:"" help:"CSV, TSV, JSON Lines or Excel, with a column user, device, device_md5 or device_sha256; - is standard input."`
+	App    string `filled:"" help:"The app of the rows that name none. Without it, they hold for every app."`
+	DryRun bool   `help:"Only check the file."`
+}
+
+func (s *seedCommand) Run(ctx context.Context, c *connection) error {
+	return sendFile(ctx, c, s.File, platform.MaxSeedBytes, func(server *client.Client, file *input) error {
+		seeded, err := server.Seed(ctx, file.name, file.Reader, s.App, s.DryRun)
+		if err != nil {
+			return err
+		} else if s.DryRun {
+			defer warn("A dry run: nothing was changed.")
+		}
+		say("%s visitors are known, and %s rows named none.", humanize.Comma(seeded.Visitors), humanize.Comma(seeded.Skipped))
+		return nil
+	})
+}
+
+type tryLinksCommand struct {
+	File   string `arg:"" help:"Events of the types link and unlink, as for import; - is standard input."`
+	Source string `filled:"" placeholder:"ID" help:"The source, from the setup file, whose layout the file has."`
+	output
+}
+
+func (t *tryLinksCommand) inputs() []string { return []string{t.File} }
+
+func (t *tryLinksCommand) Run(ctx context.Context, c *connection) error {
+	return sendFile(ctx, c, t.File, platform.MaxTrialBytes, func(server *client.Client, file *input) error {
+		trial, err := server.TryLinks(ctx, file.name, file.Reader, t.Source)
+		if err != nil {
+			return err
+		}
+		for _, idle := range trial.Idle {
+			warn("%s:%d: %s", file.name, idle.Line, idle.Error)
+		}
+		defer warn("A dry run: nothing was changed. Of %s lines, %s would do nothing.", humanize.Comma(trial.Lines), humanize.Comma(trial.IdleCount))
+		columns := slices.Concat(table.Texts("figure", "campaign"), table.Of(table.Ratio, "before", "after", "change"))
+		return printAll(&t.output, columns, each(trial.Effects), func(e client.Effect) []string {
+			return []string{e.Figure, e.Campaign, e.Before, e.After, e.Change}
+		})
+	})
+}
 
 type unlinkCommand struct {
 	Visitor string `arg:"" help:"One visitor of the link."`

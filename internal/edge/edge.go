@@ -47,7 +47,7 @@ func (s *Stamper) Stamp(cat *catalog.Catalog, e *event.Event) error {
 	if e.Time < e.Served || e.Time > latest {
 		e.Time = e.Origin.Received
 	}
-	stampVisitor(e)
+	StampVisitor(e)
 	stampCampaign(cat, e)
 	if e.Type != event.Refund { // a refund is the shop's word about a click, and often about a blocked visitor's
 		e.Barred = s.Verdict(cat.Settings, e)
@@ -72,7 +72,8 @@ func checkPublic(e *event.Event) error {
 	return nil
 }
 
-func stampVisitor(e *event.Event) {
+// StampVisitor chooses the field that names an event's visitor.
+func StampVisitor(e *event.Event) {
 	for _, field := range event.VisitorFields {
 		if !event.Placeholder(e.Text[field]) {
 			if e.VisitorField = field; field == event.DeviceMD5 || field == event.DeviceSHA256 {

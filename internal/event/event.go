@@ -34,6 +34,9 @@ const (
 	Person                      // a linked visitor's place in a person
 )
 
+// Seed says that a visitor was a user before its events began. It passes through the stages as an event would, and is not stored.
+const Seed Type = 64
+
 // TypeNames spells each Type of event, and DerivedNames the others.
 var (
 	TypeNames    = []string{"request", "bid", "impression", "click", "conversion", "return", "activity", "link", "refund", "unlink"}

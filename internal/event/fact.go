@@ -1,6 +1,10 @@
 package event
 
-import "github.com/permille/permille/internal/money"
+import (
+	"slices"
+
+	"github.com/permille/permille/internal/money"
+)
 
 // Status is what became of an event.
 type Status uint8
@@ -135,4 +139,14 @@ func (f Fact) Cancel() Fact {
 		f.Value, f.Quantity = -f.Value, -f.Quantity
 	}
 	return f
+}
+
+// WithoutSeeds returns those of some facts that are to be stored. It reuses their memory.
+func WithoutSeeds(facts []Fact) []Fact {
+	for i := range facts {
+		if facts[i].Type == Seed {
+			return slices.DeleteFunc(facts, func(f Fact) bool { return f.Type == Seed })
+		}
+	}
+	return facts
 }

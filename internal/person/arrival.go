@@ -9,24 +9,30 @@ import (
 // maxApps bounds the apps in which one visitor can be new. So many arrivals always fit in a history.
 const maxApps = 32
 
+// beforeAll is the time of a seed.
+const beforeAll = -1
+
+// covers reports whether an arrival is one in an app. A seed that names no app is one in all.
+func (e *entry) covers(app string) bool {
+	return e.kind == arrival && (e.Text[event.App] == app || e.Type == event.Seed && e.Text[event.App] == "")
+}
+
 // arrivedBefore reports whether some encoded entries show an earlier activity in an event's app.
 func arrivedBefore(entries []byte, f *event.Fact) bool {
 	for len(entries) > 0 {
 		var first []byte
 		if first, entries = cutEntry(entries); kind(first[0]) == arrival {
-			if e := readEntry(first, ""); e.Text[event.App] == f.Text[event.App] {
-				return e.Time < f.Time
+			if e := readEntry(first, ""); e.Time < f.Time && f.Type != event.Seed && e.covers(f.Text[event.App]) {
+				return true
 			}
 		}
 	}
 	return false
 }
 
-func sameApp(a, b *entry) bool { return b.kind == arrival && a.Text[event.App] == b.Text[event.App] }
-
 // arrive keeps an activity if it is the visitor's earliest in its app.
 func (s *Stage) arrive(h *history, e entry) {
-	at := slices.IndexFunc(h.entries, func(other entry) bool { return sameApp(&e, &other) })
+	at := slices.IndexFunc(h.entries, func(other entry) bool { return other.kind == arrival && other.Text[event.App] == e.Text[event.App] })
 	if at < 0 && h.count(arrival) < maxApps {
 		h.entries = append(h.entries, e)
 	} else if at >= 0 && compare(&e, &h.entries[at]) < 0 {
@@ -37,7 +43,7 @@ func (s *Stage) arrive(h *history, e entry) {
 
 // settleArrival counts an arrival as a new user if it is the earliest of the whole person.
 func (s *Stage) settleArrival(e *entry, p person) {
-	earliest := p.entries[slices.IndexFunc(p.entries, func(other *entry) bool { return sameApp(e, other) })]
+	earliest := p.entries[slices.IndexFunc(p.entries, func(other *entry) bool { return other.covers(e.Text[event.App]) })]
 	channel := e.Text[event.Channel]
 	for _, click := range slices.Backward(p.entries) {
 		if channel != "" {
@@ -49,7 +55,7 @@ func (s *Stage) settleArrival(e *entry, p person) {
 	if channel == "" && slices.ContainsFunc(p.histories, func(h *history) bool { return h.dropped[adClick]+h.dropped[channelClick] > 0 }) { // its click may have been dropped since
 		channel = e.channel
 	}
-	s.state(e, earliest == e, channel)
+	s.state(e, earliest == e && e.Type != event.Seed, channel)
 }
 
 // brought reports whether an entry is a click that could have led to an arrival.

@@ -20,7 +20,7 @@ const (
 	adView
 	channelClick // it has a channel and no campaign, so it can only bring an install
 	orderLine
-	arrival // the visitor's earliest activity in an app
+	arrival // the visitor's earliest activity in an app, or its seed
 )
 
 func (k kind) isTouch() bool { return k >= adClick && k <= channelClick }
@@ -43,12 +43,12 @@ type entry struct {
 	channel string // in this channel
 }
 
-// maxTextBytes is how much of a text an entry keeps. A visitor with a longer id has no history.
-const maxTextBytes = 512
+// MaxTextBytes is how much of a text an entry keeps. A visitor with a longer id has no history.
+const MaxTextBytes = 512
 
 func clip(text string) string {
-	if len(text) > maxTextBytes {
-		return strings.ToValidUTF8(text[:maxTextBytes], "")
+	if len(text) > MaxTextBytes {
+		return strings.ToValidUTF8(text[:MaxTextBytes], "")
 	}
 	return text
 }
@@ -73,11 +73,13 @@ func (s *Stage) entryOf(k kind, f *event.Fact) entry {
 	for _, field := range fields {
 		e.Text[field] = clip(f.Text[field])
 	}
-	if !k.isTouch() {
+	if f.Type == event.Seed {
+		e.Time, e.StatedTime = beforeAll, beforeAll
+	} else if !k.isTouch() {
 		e.seq, e.origin = f.Seq, event.Origin{Received: f.Origin.Received, Source: f.Origin.Source, Import: f.Origin.Import, Public: f.Untrusted()}
 	}
 	if k == orderLine {
-		if e.Text[event.Advertiser] = clip(cmp.Or(f.Text[event.Seller], f.Text[event.Advertiser])); s.cat.Products[f.Text[event.Item]] != nil {
+		if e.Text[event.Advertiser] = clip(f.Text[event.Seller]); s.cat.Products[f.Text[event.Item]] != nil {
 			e.brand = strings.ToLower(clip(s.cat.Products[f.Text[event.Item]].Brand))
 		}
 	}

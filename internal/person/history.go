@@ -14,9 +14,23 @@ import (
 const (
 	maxOfAKind      = 500
 	maxHistoryBytes = state.MaxValueBytes / 4
-	// uncappedBytes cannot hold that many entries, since none is under 16 bytes.
-	uncappedBytes = 16 * maxOfAKind
+	// slack is how many more may gather, so that a full history is not decoded for each new touch.
+	slack = maxOfAKind / 8
 )
+
+// hasRoom reports whether some encoded entries can take one more of a kind, and drop none.
+func hasRoom(entries []byte, k kind) bool {
+	if len(entries) > maxHistoryBytes {
+		return false
+	}
+	count := 0
+	for ; len(entries) > 0; _, entries = cutEntry(entries) {
+		if kind(entries[0]) == k {
+			count++
+		}
+	}
+	return count < maxOfAKind+slack
+}
 
 // head starts a stored history.
 type head struct {
@@ -139,8 +153,10 @@ func (h *history) count(k kind) (count int) {
 }
 
 func (h *history) add(e entry) {
-	if h.entries = append(h.entries, e); h.count(e.kind) > maxOfAKind {
-		h.dropOldest(func(other *entry) bool { return other.kind == e.kind })
+	if h.entries = append(h.entries, e); h.count(e.kind) > maxOfAKind+slack {
+		for range slack + 1 {
+			h.dropOldest(func(other *entry) bool { return other.kind == e.kind })
+		}
 	}
 }
 

@@ -30,11 +30,22 @@ func (s *Stage) sendLink(a, b string, time int64, joined bool) {
 
 // announceHashes tells a device's MD5 and SHA-256 forms what they stand for. Each links itself once it has done anything.
 func (s *Stage) announceHashes(h *history) {
-	short, long := md5.Sum([]byte(h.visitor)), sha256.Sum256([]byte(h.visitor))
-	for _, sum := range [][]byte{short[:], long[:]} {
-		s.Notes = append(s.Notes, Note{kind: plainNote, to: hex.EncodeToString(sum), from: h.visitor})
+	for _, hash := range Hashes(h.visitor) {
+		s.Notes = append(s.Notes, Note{kind: plainNote, to: hash, from: h.visitor})
 	}
 	h.hashed = true
+}
+
+// Hashes returns the other forms of a device's id.
+func Hashes(device string) [2]string {
+	short, long := md5.Sum([]byte(device)), sha256.Sum256([]byte(device))
+	return [2]string{hex.EncodeToString(short[:]), hex.EncodeToString(long[:])}
+}
+
+// Linkable reports whether a link or an unlink names two visitors that can be one person.
+func Linkable(e *event.Event) bool {
+	visitor, other := e.Visitor(), e.Text[event.To]
+	return usable(visitor) && usable(other) && !event.Placeholder(other) && other != visitor
 }
 
 func linksKey(visitor string) state.Key {
@@ -56,8 +67,8 @@ func (s *Stage) putLink(visitor string, next link) {
 	s.store.Put(linksKey(visitor), s.scratch)
 }
 
-// members returns the visitors of a visitor's person, sorted.
-func (s *Stage) members(visitor string) []string {
+// Members returns the visitors of a visitor's person, sorted. Only the shard of identity knows them.
+func (s *Stage) Members(visitor string) []string {
 	found := []string{visitor}
 	for i := 0; i < len(found); i++ {
 		for _, l := range s.linksOf(found[i]) {
@@ -80,17 +91,17 @@ func (s *Stage) relink(visitor string, next link) {
 	} else if max(len(links), len(s.linksOf(next.other))) >= maxLinks {
 		return
 	}
-	one, another := s.members(visitor), s.members(next.other)
+	one, another := s.Members(visitor), s.Members(next.other)
 	together := slices.Equal(one, another)
 	if next.joined && !together && len(one)+len(another) > s.cat.Settings.Rules.VisitorsPerPerson {
 		return
 	}
 	s.putLink(visitor, next)
 	s.putLink(next.other, link{visitor, next.time, next.joined})
-	if one = s.members(visitor); slices.Contains(one, next.other) == together {
+	if one = s.Members(visitor); slices.Contains(one, next.other) == together {
 		return
 	} else if together {
-		s.introduce(s.members(next.other), next.time)
+		s.introduce(s.Members(next.other), next.time)
 	}
 	s.introduce(one, next.time)
 }

@@ -73,7 +73,7 @@ func (s *Stage) keeps(f *event.Fact) bool {
 	return f.Status.Valid() && usable(f.Visitor()) && (s.kindOf(f) != none || f.VisitorField == event.Device)
 }
 
-func usable(visitor string) bool { return visitor != "" && len(visitor) <= maxTextBytes }
+func usable(visitor string) bool { return visitor != "" && len(visitor) <= MaxTextBytes }
 
 func (s *Stage) kindOf(f *event.Fact) kind {
 	switch {
@@ -87,7 +87,7 @@ func (s *Stage) kindOf(f *event.Fact) kind {
 		}
 	case f.Type == event.Conversion:
 		return orderLine
-	case f.Type == event.Activity:
+	case f.Type == event.Activity, f.Type == event.Seed:
 		return arrival
 	}
 	return none
@@ -101,7 +101,7 @@ func (s *Stage) remember(key state.Key, f *event.Fact) {
 		switch {
 		case kind == none, kind == arrival && arrivedBefore(entries, f):
 			return
-		case kind.isTouch() && f.Time > head.awaits && len(stored) < uncappedBytes:
+		case kind.isTouch() && f.Time > head.awaits && hasRoom(entries, kind), f.Type == event.Seed && stored == nil:
 			if s.scratch = append(s.scratch[:0], stored...); stored == nil {
 				s.scratch = head.append(s.scratch)
 			}
@@ -134,7 +134,7 @@ func (s *Stage) pass(f *event.Fact) {
 		s.sendEntry(lineNote, clip(f.Text[event.ID]), visitor, s.entryOf(orderLine, f))
 	case f.Type == event.Return:
 		s.sendEntry(returnNote, clip(f.Text[event.Ref]), clip(visitor), s.entryOf(orderLine, f))
-	case (f.Type == event.Link || f.Type == event.Unlink) && usable(visitor) && usable(other) && !event.Placeholder(other) && other != visitor:
+	case (f.Type == event.Link || f.Type == event.Unlink) && Linkable(&f.Event):
 		s.sendLink(visitor, other, f.Time, f.Type == event.Link)
 	}
 }
@@ -157,17 +157,23 @@ func (s *Stage) share(h *history, mates []string, since int64) {
 
 // settle restates the credit of the visitor's orders from a time on, and whether it is new.
 func (s *Stage) settle(h *history, since int64) {
-	if !slices.ContainsFunc(h.entries, func(e entry) bool { return e.kind == arrival || e.kind == orderLine && e.Time >= since }) {
+	if !slices.ContainsFunc(h.entries, func(e entry) bool { return e.kind == arrival || e.movedSince(since) }) {
 		return
 	}
 	whole := s.wholePerson(h)
 	for i := range h.entries {
 		if e := &h.entries[i]; e.kind == arrival {
 			s.settleArrival(e, whole)
-		} else if e.kind == orderLine && e.Time >= since {
+		} else if e.movedSince(since) {
 			s.settleOrder(h, e, whole)
 		}
 	}
+}
+
+// movedSince reports whether an entry is an order line whose credit a change at a time may move. A browser's
+// gives way to the server's report of that line, whatever its time.
+func (e *entry) movedSince(time int64) bool {
+	return e.kind == orderLine && (e.Time >= time || e.origin.Public)
 }
 
 // person is the entries of all of a person's visitors, in an order that does not depend on their arrival.

@@ -35,6 +35,7 @@ type intake struct {
 	listed   int           // the most rejections to name
 
 	client.Receipt
+	receipts []stream.Receipt
 	rejected int64
 	readErr  error // what ended the text early; all the lines before it are in
 }
@@ -44,7 +45,6 @@ func (in *intake) run(ctx context.Context, reader *source.Reader) error {
 	stamper := in.stampers.Get().(*edge.Stamper)
 	defer in.stampers.Put(stamper)
 	in.Rejected = []client.Rejection{}
-	var receipts []stream.Receipt
 	for more := true; more; {
 		batch, cat := &event.Batch{Origin: in.origin}, in.runtime.Catalog()
 		batch.Origin.Received = in.now().UnixMilli()
@@ -56,20 +56,26 @@ func (in *intake) run(ctx context.Context, reader *source.Reader) error {
 			continue
 		}
 		in.count(batch)
-		receipt, err := in.send(ctx, batch)
-		if err != nil {
+		if err := in.queue(ctx, batch); err != nil {
 			return err
 		}
-		const unawaited = 64 // enough to keep the log busy, and few enough to notice a failure soon
-		if receipts = append(receipts, receipt); len(receipts) > unawaited {
-			if err := receipts[0](ctx); err != nil {
-				return err
-			}
-			receipts = receipts[1:]
-		}
 	}
-	for _, receipt := range receipts {
-		if err := receipt(ctx); err != nil {
+	return in.await(ctx, 0)
+}
+
+func (in *intake) queue(ctx context.Context, batch *event.Batch) error {
+	receipt, err := in.send(ctx, batch)
+	if err != nil {
+		return err
+	}
+	in.receipts = append(in.receipts, receipt)
+	return in.await(ctx, 64) // enough to keep the log busy, and few enough to notice a failure soon
+}
+
+// await returns once all but some of the latest batches are durable.
+func (in *intake) await(ctx context.Context, spare int) error {
+	for ; len(in.receipts) > spare; in.receipts = in.receipts[1:] {
+		if err := in.receipts[0](ctx); err != nil {
 			return err
 		}
 	}

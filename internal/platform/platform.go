@@ -32,7 +32,7 @@ type Platform struct {
 	starting sync.Mutex
 	engine   atomic.Pointer[serving.Engine]
 	// One upload of each kind is read at a time, which bounds their memory.
-	readingSheet, readingFeed sync.Mutex
+	readingSheet, readingFeed, tryingLinks sync.Mutex
 }
 
 // New returns the operations over a runtime and the warehouse that it fills.

@@ -15,6 +15,7 @@ import (
 // SheetLayout says what a sheet holds: a table with a header, of things other than events.
 type SheetLayout struct {
 	Columns      []SheetColumn // the first must be there
+	Either       int           // or, if this is not 0, any of so many first ones
 	Strict       bool          // any other column is a fault, unless it is for notes
 	DecimalComma *bool
 	MaxBytes     int64 // once decompressed
@@ -153,6 +154,9 @@ func (s *sheet) names() (names []string) {
 }
 
 func (s *sheet) errNoHeader() error {
+	if s.Either > 0 {
+		return fmt.Errorf("no header names one of the columns %s", strings.Join(s.names()[:s.Either], ", "))
+	}
 	return fmt.Errorf("no header names the column %s and one of %s", s.Columns[0].Name, strings.Join(s.names()[1:], ", "))
 }
 
@@ -170,6 +174,9 @@ func (s *sheet) isHeader(cells []string) bool {
 	first, other := false, false
 	for _, cell := range cells {
 		column := s.column(cell)
+		if column != nil && slices.Contains(s.Columns[:s.Either], *column) {
+			return true
+		}
 		first, other = first || column == &s.Columns[0], other || column != nil && column != &s.Columns[0]
 	}
 	return first && other

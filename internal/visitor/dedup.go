@@ -9,14 +9,15 @@ import (
 	"github.com/permille/permille/internal/state"
 )
 
-// idKey is what an event shares with its repeats. It is zero for an auction's own requests and bids, which have none.
+// idKey is what an event shares with its repeats. It is zero for an auction's own requests and bids, which have none,
+// and for seeds, whose repeats change nothing.
 func idKey(cat *catalog.Catalog, shard state.Shard, e *event.Event) state.Key {
 	parts := []string{string(rune(e.Type)), e.Text[event.ID], keyVisitor(e), e.Text[event.Item], e.Text[event.OrderLine]}
 	if e.Type != event.Conversion {
 		parts = parts[:3]
 	}
 	switch {
-	case e.Served != 0 && (e.Type == event.Request || e.Type == event.Bid):
+	case e.Served != 0 && (e.Type == event.Request || e.Type == event.Bid), e.Type == event.Seed:
 		return state.Key{}
 	case e.Type.Bulk():
 		return state.NewKey(state.BulkIDs, shard, parts...).In(period(cat, calendar.UTCDay(e.Time)))

@@ -28,7 +28,7 @@ func (t *visitorTask) process(cat *catalog.Catalog, facts []event.Fact) {
 	t.w.hot.sample(facts, func(f *event.Fact) string { return f.Visitor() })
 	t.judge.Judge(cat, facts)
 	t.people.Follow(cat, facts, nil)
-	facts = t.w.out.forward(cat, facts, ledger.Concerns)
+	facts = t.w.out.forward(cat, event.WithoutSeeds(facts), ledger.Concerns)
 	t.w.out.store(t.partition, cat, warehouse.Rows{Facts: facts})
 	t.finish(cat)
 }

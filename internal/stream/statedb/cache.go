@@ -10,7 +10,7 @@ import (
 	"github.com/permille/permille/internal/state"
 )
 
-// cache holds the latest writes, in the order they were made, in chunks that the collector need not scan.
+// cache holds the latest writes and reads from disk, in the order they were made, in chunks that the collector need not scan.
 //
 // An entry is the address of the entry before it in its hash chain (8 bytes), the length of its value (4),
 // its key and its value. Addresses only grow, so a chain ends where it points into a dropped chunk,
@@ -44,17 +44,21 @@ type entry []byte
 func (e entry) previous() uint64 { return binary.LittleEndian.Uint64(e) }
 func (e entry) key() *state.Key  { return (*state.Key)(e[keyOffset:]) }
 func (e entry) length() uint32   { return binary.LittleEndian.Uint32(e[8:]) }
-func (e entry) value() []byte    { return e[valueOffset:][: e.length()&^roomy : e.length()&^roomy] }
+func (e entry) value() []byte    { return e[valueOffset:][: e.length()&^flags : e.length()&^flags] }
 func (e entry) size() int        { return valueOffset + room(e.length()) }
 
-// A value that has grown is given room to double, so that a growing list is not copied at every step.
-const roomy = 1 << 31
+// The top bits of an entry's length are flags.
+const (
+	roomy = 1 << 31 // the value has grown and has room to double, so that a growing list is not copied at every step
+	clean = 1 << 30 // the value was read from disk, so no checkpoint needs it
+	flags = roomy | clean
+)
 
 func room(length uint32) int {
 	if length&roomy == 0 {
-		return int(length)
+		return int(length &^ flags)
 	}
-	return 1 << bits.Len32(length&^roomy-1)
+	return 1 << bits.Len32(length&^flags-1)
 }
 
 // superseded entries have no table.
@@ -141,8 +145,8 @@ func (c *cache) admit(key *state.Key) {
 	b.filter.Or(mask)
 }
 
-func (c *cache) put(key *state.Key, value []byte) {
-	length := uint32(len(value))
+func (c *cache) put(key *state.Key, value []byte, flag uint32) {
+	length := uint32(len(value)) | flag
 	b, mask := c.locate(key)
 	if b.filter.Load()&mask != mask {
 		b.filter.Or(mask)

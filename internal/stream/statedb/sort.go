@@ -24,7 +24,7 @@ func sorted(runs [][]byte) iter.Seq[entry] {
 	places := hugepage.Make[place](0, size/(valueOffset+1))
 	for i, run := range runs {
 		for offset := 0; offset < len(run); offset += entry(run[offset:]).size() {
-			if e := entry(run[offset:]); !e.superseded() {
+			if e := entry(run[offset:]); !e.superseded() && e.length()&clean == 0 {
 				places = append(places, place{binary.BigEndian.Uint64(e.key()[:]), uint32(i), uint32(offset)})
 			}
 		}

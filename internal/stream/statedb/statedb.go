@@ -6,7 +6,6 @@
 package statedb
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -33,18 +32,14 @@ type DB struct {
 	discards []state.Range
 	err      error
 
-	// The last read from disk, since a stage often asks for a key twice.
-	lastKey   state.Key
-	lastValue []byte
+	asked    state.Key // the last that was read from disk
+	value    []byte
+	lastMiss state.Key // a stage often asks for a key twice
 
-	// The filter knows the keys on disk only once they have been scanned. A short command never needs that.
-	filterComplete atomic.Bool
-	coldReads      int
-	stopScan       context.CancelFunc
-	scan           sync.WaitGroup
+	tables  [256]table
+	closing atomic.Bool
+	scans   sync.WaitGroup
 }
-
-const coldReadsBeforeScan = 2000
 
 // Open opens or creates the store in a folder. It will use about memoryBytes.
 func Open(fs vfs.FS, dir string, memoryBytes int64) (*DB, error) {
@@ -64,7 +59,7 @@ func Open(fs vfs.FS, dir string, memoryBytes int64) (*DB, error) {
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	options.EnsureDefaults()
 
-	db := &DB{fs: fs, dir: dir, options: options, stopScan: func() {}}
+	db := &DB{fs: fs, dir: dir, options: options}
 	if err := errors.Join(disk.MakeDir(fs, dir), fs.RemoveAll(db.incoming()), disk.MakeDir(fs, db.incoming())); err != nil {
 		return nil, err
 	}
@@ -77,31 +72,30 @@ func Open(fs vfs.FS, dir string, memoryBytes int64) (*DB, error) {
 	if err = errors.Join(err, db.finishDiscards()); err != nil {
 		return nil, errors.Join(err, db.pebble.Close())
 	}
-	db.filterComplete.Store(empty)
+	for i := range db.tables {
+		db.tables[i].filtered.Store(empty)
+	}
 	db.cache = newCache(memoryBytes/4, memoryBytes/2)
 	return db, nil
 }
 
 // Get implements state.Store.
 func (db *DB) Get(key state.Key) []byte {
-	complete := db.filterComplete.Load() // first: the scan may add this key and finish at any moment
+	table := &db.tables[key[0]]
+	complete := table.filtered.Load() // first: the scan may add this key and finish at any moment
 	value, maybe := db.cache.get(&key)
-	if value != nil || !maybe && complete {
+	if value != nil || !maybe && complete || key == db.lastMiss {
 		return value
 	}
-	if !complete {
-		if db.coldReads++; db.coldReads == coldReadsBeforeScan {
-			db.startScan()
-		}
+	db.asked = key // a slice of the argument would move it to the heap on every call
+	if db.value = db.read(db.asked[:], db.value[:0]); len(db.value) > 0 {
+		db.cache.put(&key, db.value, clean)
+		return db.value
 	}
-	if key != db.lastKey {
-		db.lastKey = key
-		db.lastValue = db.read(db.lastKey[:], db.lastValue[:0])
+	if db.lastMiss = key; !complete {
+		db.missed(key[0])
 	}
-	if len(db.lastValue) == 0 {
-		return nil
-	}
-	return db.lastValue
+	return nil
 }
 
 func (db *DB) read(key, buf []byte) []byte {
@@ -117,8 +111,8 @@ func (db *DB) read(key, buf []byte) []byte {
 
 // Put implements state.Store.
 func (db *DB) Put(key state.Key, value []byte) {
-	db.lastKey[0] = 0
-	db.cache.put(&key, value)
+	db.lastMiss[0] = 0
+	db.cache.put(&key, value, 0)
 }
 
 // Prefetch implements state.Store.
@@ -181,22 +175,10 @@ func (db *DB) EachNote(read func(name string, note []byte) error) (err error) {
 	return errors.Join(err, visitErr)
 }
 
-func (db *DB) startScan() {
-	ctx, stop := context.WithCancel(context.Background())
-	db.stopScan = stop
-	db.scan.Go(func() {
-		err := db.visit(stateKeys, func(key, _ []byte) bool {
-			db.cache.admit((*state.Key)(key))
-			return ctx.Err() == nil
-		})
-		db.filterComplete.Store(err == nil && ctx.Err() == nil) // otherwise reads just keep going to disk
-	})
-}
-
 // Close drops whatever was not saved.
 func (db *DB) Close() error {
-	db.stopScan()
-	db.scan.Wait()
+	db.closing.Store(true)
+	db.scans.Wait()
 	return db.pebble.Close()
 }
 
