@@ -12,13 +12,12 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/permille/permille/internal/node"
 )
 
 const (
-	knownVisitors  = 50_000_000
-	activityEvents = 5_000_000
+	knownVisitors   = 50_000_000
+	activityEvents  = 5_000_000
+	memorySettingMB = (1 << 30) / 1e6 // the default
 )
 
 // activity is a shape of one day's events. Its visitors are scattered among all the known ones, and a tenth of them are new.
@@ -77,7 +76,7 @@ func (s *suite) firstSeen(ctx context.Context) error {
 		} else {
 			s.note("first-seen:   against the main job's rate", "%.2f", share)
 		}
-		s.under("first-seen:   peak memory", peak, node.DefaultMemoryBytes/1e6, "%.0f MB")
+		s.under("first-seen:   peak memory", peak, memorySettingMB, "%.0f MB")
 	}
 	return nil
 }

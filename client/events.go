@@ -87,6 +87,7 @@ type Import struct {
 	Accepted      int64       `json:"accepted"`
 	RejectedCount int64       `json:"rejected_count"`
 	Rejected      []Rejection `json:"rejected" doc:"The first 1,000; /v1/rejects has all"`
+	Placeholders  int64       `json:"placeholders" doc:"Events with an id such as null, which was ignored"`
 	Outcomes      []Outcome   `json:"outcomes"`
 }
 
@@ -140,6 +141,21 @@ type Explanation struct {
 	File         string            `json:"file"`
 	Line         int64             `json:"line"`
 	Fields       map[string]string `json:"fields" doc:"Whatever else was sent or stamped"`
+	Credits      []Credit          `json:"credits,omitempty" doc:"Of an order line: the touches that share it now"`
+	Person       []string          `json:"person,omitempty" doc:"The visitors of its visitor's person, if it is linked to any now"`
+}
+
+// Credit is a touch's share of an order line under one model.
+type Credit struct {
+	Model       string    `json:"model" enum:"last,first,linear"`
+	Touch       string    `json:"touch" doc:"The id of the click or impression"`
+	Time        time.Time `json:"time" doc:"The touch's"`
+	Campaign    string    `json:"campaign"`
+	Item        string    `json:"item" doc:"The ad's"`
+	Kinds       []string  `json:"kinds" doc:"Any of halo, view_through and new_to_brand"`
+	Conversions string    `json:"conversions"`
+	Sales       string    `json:"sales" doc:"Less returns"`
+	Commission  string    `json:"commission" doc:"What a cpa or cps campaign has paid for its last click"`
 }
 
 // Explain yields each event with an id, in the order of arrival. An unknown id gives not_found.

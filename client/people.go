@@ -9,8 +9,9 @@ import (
 
 // Seeded counts the rows of a file of existing users.
 type Seeded struct {
-	Visitors int64 `json:"visitors" doc:"Rows that name a visitor"`
-	Skipped  int64 `json:"skipped" doc:"Rows with only placeholders, or no id"`
+	Visitors int64    `json:"visitors" doc:"Ids; a row may have several"`
+	Skipped  int64    `json:"skipped" doc:"Rows with only placeholders, or no id"`
+	Unread   []string `json:"unread" doc:"The columns that were not read"`
 }
 
 // Seed takes a file of existing users, who then never count as new. Rows that name no app

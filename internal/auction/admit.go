@@ -165,7 +165,7 @@ func allows(list []string, name string) bool {
 func (a *Auctioneer) inAudience(ids []string) bool {
 	return a.Visitor != "" && slices.ContainsFunc(ids, func(id string) bool {
 		audience := a.cat.Audiences[id]
-		return audience != nil && audience.Holds(a.Visitor)
+		return audience != nil && (audience.Lists(a.Visitor) || a.index.caps.InAudience(audience, a.Visitor, a.Now))
 	})
 }
 

@@ -27,6 +27,8 @@ type Catalog struct {
 
 	CreditsViews    bool // some advertiser has a view window
 	PaysCommissions bool // some campaign is, or has been, cpa or cps
+
+	behavioural map[string][]*Audience // by advertiser
 }
 
 // New returns version 0: the default settings and nothing else.

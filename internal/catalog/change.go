@@ -103,6 +103,9 @@ func (c *Catalog) With(change *Change) *Catalog {
 			next.CreditsViews = next.CreditsViews || advertiser.Attribution.ViewWindow != nil && *advertiser.Attribution.ViewWindow > 0
 		}
 	}
+	if len(change.Audiences) > 0 {
+		next.indexAudiences()
+	}
 	return &next
 }
 

@@ -90,15 +90,3 @@ type Placement struct {
 	Reserve *money.Micros `json:"reserve,omitempty"`
 	Stopped bool          `json:"stopped,omitempty"`
 }
-
-// Audience is a list of visitors that campaigns can choose or avoid.
-type Audience struct {
-	ID       string   `json:"id"`
-	Visitors []string `json:"visitors,omitempty"` // sorted
-}
-
-// Holds reports whether a visitor is on the list.
-func (a *Audience) Holds(visitor string) bool {
-	_, found := slices.BinarySearch(a.Visitors, visitor)
-	return found
-}

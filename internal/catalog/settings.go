@@ -52,6 +52,7 @@ type Rules struct {
 	StaleAfter        calendar.Span `json:"stale_after"`
 	ImpressionsPerDay int           `json:"impressions_per_day"`
 	VisitorsPerPerson int           `json:"visitors_per_person"`
+	InstallWindow     calendar.Span `json:"install_window"`
 }
 
 // MaxVisitorsPerPerson bounds the setting of that name.
@@ -73,6 +74,7 @@ func DefaultSettings() *Settings {
 			StaleAfter:        calendar.Span(calendar.DayMillis),
 			ImpressionsPerDay: 2000,
 			VisitorsPerPerson: 20,
+			InstallWindow:     calendar.Span(7 * calendar.DayMillis),
 		},
 	}
 }

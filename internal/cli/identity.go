@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -33,6 +35,9 @@ func (s *seedCommand) Run(ctx context.Context, c *connection) error {
 			return err
 		} else if s.DryRun {
 			defer warn("A dry run: nothing was changed.")
+		}
+		if len(seeded.Unread) > 0 {
+			warn("note: these columns were not read: %s", strings.Join(seeded.Unread, ", "))
 		}
 		say("%s visitors are known, and %s rows named none.", humanize.Comma(seeded.Visitors), humanize.Comma(seeded.Skipped))
 		return nil
@@ -70,12 +75,21 @@ type unlinkCommand struct {
 }
 
 func (u *unlinkCommand) Run(ctx context.Context, server *client.Client) error {
-	receipt, err := server.SendEvents(ctx, []client.Event{{ID: "unlink-" + rand.Text(), Type: "unlink", Time: time.Now(), User: u.Visitor, To: u.Other}})
+	id := "unlink-" + rand.Text()
+	receipt, err := server.SendEvents(ctx, []client.Event{{ID: id, Type: "unlink", Time: time.Now(), User: u.Visitor, To: u.Other}})
 	if err != nil {
 		return err
 	} else if len(receipt.Rejected) > 0 {
 		return errors.New(receipt.Rejected[0].Error)
 	}
-	say("Any link between %s and %s is undone. Other links may still join them.", u.Visitor, u.Other)
+	for sent, err := range server.Explain(ctx, id) {
+		if err != nil { // an events key may not ask
+			say("Any link between %s and %s is undone. Other links may still join them.", u.Visitor, u.Other)
+		} else if slices.Contains(sent.Person, u.Other) {
+			return fmt.Errorf("%s and %s are still one person, by a later link or through others of %s", u.Visitor, u.Other, strings.Join(sent.Person, ", "))
+		} else {
+			say("%s and %s are not one person.", u.Visitor, u.Other)
+		}
+	}
 	return nil
 }

@@ -157,6 +157,9 @@ func (i *importCommand) importFile(ctx context.Context, server *client.Client, f
 	if more := result.RejectedCount - int64(len(result.Rejected)); more > 0 {
 		warn("%s: and %s more; `permille rejects --import %s` lists them all (with --url, it needs an admin key)", name, humanize.Comma(more), result.ID)
 	}
+	if result.Placeholders > 0 {
+		warn("note: %s: ids such as null or 0 name nobody, and were ignored (in %s of its events)", name, humanize.Comma(result.Placeholders))
+	}
 	i.accepted, i.rejected = i.accepted+result.Accepted, i.rejected+result.RejectedCount
 	for _, next := range result.Outcomes {
 		at := slices.IndexFunc(i.outcomes, func(o outcome) bool { return o.status == next.Status && o.reason == next.Reason })

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -108,5 +109,11 @@ func tell(x client.Explanation) {
 		if name != "id" {
 			field(name, x.Fields[name])
 		}
+	}
+	if x.Person != nil {
+		field("person", strings.Join(x.Person, ", "))
+	}
+	for _, c := range x.Credits {
+		field(c.Model, strings.Join(append([]string{fmt.Sprintf("%s to %s, for %s at %s", c.Sales, c.Campaign, c.Touch, c.Time.Format(time.RFC3339))}, c.Kinds...), ", "))
 	}
 }

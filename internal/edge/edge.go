@@ -49,9 +49,10 @@ func (s *Stamper) Stamp(cat *catalog.Catalog, e *event.Event) error {
 	}
 	StampVisitor(e)
 	stampCampaign(cat, e)
-	if e.Type != event.Refund { // a refund is the shop's word about a click, and often about a blocked visitor's
+	// What takes something back is the shop's word, and often about a blocked visitor.
+	if e.Type != event.Refund && e.Type != event.Return && e.Type != event.Unlink {
 		e.Barred = s.Verdict(cat.Settings, e)
-	} else if e.Pricing == event.NoPricing { // accepting it would use up its id, and do nothing
+	} else if e.Type == event.Refund && e.Pricing == event.NoPricing { // accepting it would use up its id, and do nothing
 		return fmt.Errorf("the refund names the unknown campaign %s", fault.Quote(e.Text[event.Campaign]))
 	}
 	return nil

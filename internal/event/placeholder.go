@@ -30,6 +30,18 @@ func Placeholder(id string) bool {
 	return false
 }
 
+// HasPlaceholder reports whether a stamped event has a placeholder where its visitor would be, or a link as its other end.
+func (e *Event) HasPlaceholder() bool {
+	for _, field := range VisitorFields {
+		if field == e.VisitorField {
+			break
+		} else if e.Text[field] != "" {
+			return true
+		}
+	}
+	return e.Type == Link && e.Text[To] != "" && Placeholder(e.Text[To])
+}
+
 // digestsOfNothing are the MD5 and SHA-256 of the empty string and of the zero UUID.
 var digestsOfNothing = [...]string{
 	"d41d8cd98f00b204e9800998ecf8427e",

@@ -1,60 +1,53 @@
-// Package frequency remembers when each visitor last saw each campaign that has a frequency cap.
+// Package frequency remembers what each person has lately done: when it last saw each campaign that has a frequency cap,
+// and which audiences its clicks and orders have put it in.
 package frequency
 
 import (
 	"hash/maphash"
-	"maps"
 	"slices"
 	"sync"
 
 	"github.com/permille/permille/internal/catalog"
 )
 
-const (
-	shards = 256
-	// MaxImpressions bounds the memory. Past it, the oldest are forgotten early.
-	MaxImpressions = 4 << 20
-)
-
 // Caps is safe for concurrent use. The zero Caps remembers nothing yet.
 type Caps struct {
-	shards [shards]shard
+	impressions, members table
 
 	linking sync.RWMutex
-	next    map[uint64]uint64 // for each linked visitor, the next round a ring of its person's
+	next    map[uint64]uint64 // for each visitor that has been linked, the next round a ring of its person's
 }
-
-// shard keeps a visitor's latest impressions of a campaign under consecutive keys, newest first.
-// So it holds no pointers.
-type shard struct {
-	sync.Mutex
-	seen    map[uint64]impression
-	sweepAt int
-}
-
-type impression struct{ at, expires int64 }
 
 var seed = maphash.MakeSeed()
 
 func hash(text string) uint64 { return maphash.String(seed, text) }
 
-func (c *Caps) lock(campaign *catalog.Campaign, visitor uint64) (_ *shard, newest uint64) {
-	key := maphash.Comparable(seed, [2]uint64{hash(campaign.ID), visitor})
-	s := &c.shards[key%shards]
-	s.Lock()
-	return s, key
-}
+// Link says which visitor follows another in their person. One that stands alone follows itself.
+func (c *Caps) Link(visitor, next string) { c.link(visitor, next, true) }
 
-// Link says which visitor follows another in their person, or with "" that it stands alone.
-func (c *Caps) Link(visitor, next string) {
+// RecallLink is Link for what was so a while ago. It yields to whatever Link has been told.
+func (c *Caps) RecallLink(visitor, next string) { c.link(visitor, next, false) }
+
+func (c *Caps) link(visitor, next string, latest bool) {
 	c.linking.Lock()
 	defer c.linking.Unlock()
 	if c.next == nil {
 		c.next = map[uint64]uint64{}
 	}
-	if c.next[hash(visitor)] = hash(next); next == "" {
-		delete(c.next, hash(visitor))
+	if _, known := c.next[hash(visitor)]; latest || !known {
+		c.next[hash(visitor)] = hash(next)
 	}
+}
+
+// person appends the visitors of a visitor's person.
+func (c *Caps) person(members []uint64, visitor string) []uint64 {
+	c.linking.RLock()
+	defer c.linking.RUnlock()
+	// While a link is on its way a ring may not close, or may close on a later member.
+	for member, linked := hash(visitor), true; linked && !slices.Contains(members, member); member, linked = c.next[member] {
+		members = append(members, member)
+	}
+	return members
 }
 
 // Reached reports whether a visitor's person has seen a campaign as often as it allows.
@@ -63,54 +56,38 @@ func (c *Caps) Reached(campaign *catalog.Campaign, visitor string, now int64) bo
 	if limit.Impressions == 0 || visitor == "" {
 		return false
 	}
-	c.linking.RLock()
-	defer c.linking.RUnlock()
-	left, members := limit.Impressions, make([]uint64, 0, 8)
-	// While a link is on its way a ring may not close, or may close on a later member.
-	for member, linked := hash(visitor), true; linked && left > 0 && !slices.Contains(members, member); member, linked = c.next[member] {
-		s, key := c.lock(campaign, member)
+	left := limit.Impressions
+	for _, member := range c.person(make([]uint64, 0, 8), visitor) {
+		s, key := c.impressions.lock(hash(campaign.ID), member)
 		for ; left > 0 && s.seen[key].at > max(now-int64(limit.Per), 0); key++ {
 			left--
 		}
 		s.Unlock()
-		members = append(members, member)
 	}
 	return left == 0
 }
 
 // Count notes a valid impression.
 func (c *Caps) Count(campaign *catalog.Campaign, visitor string, at, now int64) {
-	limit := campaign.FrequencyCap
-	next := impression{at, at + int64(limit.Per)}
-	if limit.Impressions == 0 || visitor == "" || next.expires <= now {
-		return
-	}
-	s, newest := c.lock(campaign, hash(visitor))
-	defer s.Unlock()
-	if len(s.seen) >= s.sweepAt {
-		s.sweep(now)
-	}
-	for i := uint64(0); i < uint64(limit.Impressions) && next.expires > now; i++ {
-		if old := s.seen[newest+i]; old.at < next.at {
-			s.seen[newest+i], next = next, old
-		}
+	if limit := campaign.FrequencyCap; limit.Impressions > 0 && visitor != "" {
+		c.impressions.add(hash(campaign.ID), hash(visitor), mark{at, at + int64(limit.Per)}, limit.Impressions, now)
 	}
 }
 
-func (s *shard) sweep(now int64) {
-	const most = MaxImpressions / shards
-	if s.seen == nil {
-		s.seen = map[uint64]impression{}
-	}
-	maps.DeleteFunc(s.seen, func(_ uint64, i impression) bool { return i.expires <= now })
-	if len(s.seen) > most {
-		var times []int64
-		for _, i := range s.seen {
-			times = append(times, i.at)
-		}
-		slices.Sort(times)
-		horizon := times[len(times)-most-1]
-		maps.DeleteFunc(s.seen, func(_ uint64, i impression) bool { return i.at <= horizon })
-	}
-	s.sweepAt = len(s.seen) + len(s.seen)/4 + 64
+func subjectOf(audience *catalog.Audience) uint64 {
+	return hash(audience.ID) + uint64(audience.Revision)
+}
+
+// Join keeps a visitor in an audience until a time, unless it is in for longer. It is safe to repeat.
+func (c *Caps) Join(audience *catalog.Audience, visitor string, until, now int64) {
+	c.members.add(subjectOf(audience), hash(visitor), mark{until, until}, 1, now)
+}
+
+// InAudience reports whether any visitor of a visitor's person has joined an audience, and is still in it.
+func (c *Caps) InAudience(audience *catalog.Audience, visitor string, now int64) bool {
+	return audience.Behavioural() && slices.ContainsFunc(c.person(make([]uint64, 0, 8), visitor), func(member uint64) bool {
+		s, key := c.members.lock(subjectOf(audience), member)
+		defer s.Unlock()
+		return s.seen[key].expires > now
+	})
 }

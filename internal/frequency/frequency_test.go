@@ -34,10 +34,10 @@ func TestCapsAgreeWithACountOfAllImpressions(t *testing.T) {
 }
 
 func TestAFullShardKeepsItsNewest(t *testing.T) {
-	const most = MaxImpressions / shards
-	s := shard{seen: map[uint64]impression{}}
+	const most = maxMarks / shards
+	s := shard{seen: map[uint64]mark{}}
 	for i := range int64(2 * most) {
-		s.seen[uint64(i)] = impression{i, 1 << 40}
+		s.seen[uint64(i)] = mark{i, 1 << 40}
 	}
 	if s.sweep(2 * most); len(s.seen) != most || s.seen[most].at != most {
 		t.Fatal("it kept " + strconv.Itoa(len(s.seen)))

@@ -31,16 +31,17 @@ advertisers:
 func openSellers(t *testing.T) *shop { return open(t, node.Config{}, sellers) }
 
 // log imports lines of CSV under a header. In a time, 06-01 10:00 stands for 2027-06-01T10:00Z.
-func (s *shop) log(header string, lines ...string) {
+func (s *shop) log(header string, lines ...string) *client.Import {
 	s.t.Helper()
-	text := "time," + header + "\n"
-	for _, line := range lines {
-		text += "2027-" + line + "\n"
-	}
-	result, err := s.Import(s.t.Context(), "log.csv", strings.NewReader(text), "")
+	result, err := s.Import(s.t.Context(), "log.csv", logOf(header, lines), "")
 	if s.check(err); result.RejectedCount > 0 {
 		s.t.Fatal(result.Rejected)
 	}
+	return result
+}
+
+func logOf(header string, lines []string) io.Reader {
+	return strings.NewReader("time," + header + "\n2027-" + strings.Join(lines, "\n2027-") + "\n")
 }
 
 const orders = "type,id,user,campaign,item,advertiser,value,ref"
@@ -71,6 +72,11 @@ func TestIDsThatCollideAcrossAdvertisersStayApart(t *testing.T) {
 	rows(t, s.csv("advertiser", "events sales"), "a,2,20.00", "b,2,35.00")
 	s.log(orders, "06-02 10:00,return,whose,,,boot,,5,1001", "06-02 10:00,return,bs,,,boot,b,5,1001")
 	rows(t, s.csv("advertiser", "sales"), "a,20.00", "b,30.00")
+	for advertiser, balance := range map[string]string{"a": "101.00", "b": "1.00"} {
+		_, err := s.TopUp(t.Context(), advertiser, client.TopUp{Amount: "1"}, "t1")
+		s.check(err)
+		equal(t, advertiser, s.balance(advertiser), balance)
+	}
 }
 
 func TestTheWindowHoldsBothItsEndsHoweverLateEitherArrives(t *testing.T) {
@@ -99,8 +105,9 @@ func TestJunkIDsJoinNobody(t *testing.T) {
 		junk := []string{"", "null", "undefined", "None", "0", "[object Object]", "00000000-0000-0000-0000-000000000000"}[i%7]
 		lines = append(lines, fmt.Sprintf("06-01 09:00,activity,a%d,%s,d%[1]d,,,", i, junk), fmt.Sprintf("06-01 09:00,link,l%d,,d%[1]d,,,%s", i, junk))
 	}
-	s.log("type,id,user,device,campaign,value,to", lines...)
+	equal(t, "events with a junk id", s.log("type,id,user,device,campaign,value,to", lines...).Placeholders, 2+2*(500-72))
 	rows(t, s.csv("", "events new_users sales"), "1002,500,0.00")
+	equal(t, "merges", s.effects(s.try("type,id,user,to", "06-01 09:00,link,l,d0,null")), "orphans 500 500, conversions 0.00 0.00, sales 0.00 0.00")
 }
 
 func TestCommissionsFollowTheCredit(t *testing.T) {
@@ -124,6 +131,34 @@ func TestCommissionsFollowTheCredit(t *testing.T) {
 	s.check(err)
 	equal(t, "bonus", account.Bonus, "25.00")
 	rows(t, s.csv("campaign day", "refunds"), "deal,2027-06-03,8.00", "lead,2027-06-03,3.00")
+}
+
+func TestABlockedVisitorsReturnAndUnlinkStillCount(t *testing.T) {
+	s := openSellers(t)
+	s.log(orders+",to", "06-01 10:00,click,c,u,deal,boot,,,,", "06-02 10:00,conversion,o,u,,boot,a,50,,", "06-02 10:00,conversion,p,v,,boot,a,30,,", "06-02 10:00,link,l,u,,,,,,v")
+	s.apply("rules: {blocked_visitors: [u]}")
+	rows(t, s.credited("last"), "deal,2.00,80.00,8.00")
+	s.log(orders+",to", "06-03 10:00,return,r,u,,,,,o,", "06-03 10:00,unlink,l,u,,,,,,v")
+	rows(t, s.credited("last"))
+}
+
+func TestExplainShowsWhoSharesAnOrder(t *testing.T) {
+	s := openSellers(t)
+	s.log(orders+",to", "06-04 10:00,conversion,o,u,,boot,a,100,,", "06-04 10:00,conversion,o,u,,sock,b,9,,", "06-01 10:00,click,c1,guest,x,sock,,,,",
+		"06-02 10:00,click,c2,u,deal,sock,,,,", "06-03 10:00,click,c3,u,lead,sock,,,,", "06-04 10:00,link,l,guest,,,,,,u")
+	s.log(orders, "06-05 10:00,refund,f,,lead,,,,c3", "06-05 10:00,return,r,,,boot,,40,o")
+	var told []string
+	for line, err := range s.Explain(t.Context(), "o") {
+		s.check(err)
+		told = append(told, fmt.Sprint(line.Fields["item"], line.Person, strings.Contains(line.Why, `"deal", which paid 6.00`)))
+		for _, c := range line.Credits {
+			told = append(told, fmt.Sprint([]string{c.Model, c.Touch, c.Time.Format(time.DateOnly), c.Campaign, c.Conversions, c.Sales, c.Commission}, c.Kinds))
+		}
+	}
+	rows(t, told, "boot[guest u] true",
+		"[last c2 2027-06-02 deal 1.00 60.00 6.00] [halo new_to_brand]", "[first c1 2027-06-01 x 1.00 60.00 0.00] [halo new_to_brand]",
+		"[linear c1 2027-06-01 x 0.50 30.00 0.00] [halo new_to_brand]", "[linear c2 2027-06-02 deal 0.50 30.00 0.00] [halo new_to_brand]",
+		"sock[guest u] false")
 }
 
 func TestACommissionStopsAtTheBudgetAndABrowsersOrderPaysNone(t *testing.T) {
@@ -181,6 +216,9 @@ func TestAnInstallWithNoChannelHasThatOfItsLastClick(t *testing.T) {
 	rows(t, s.csv("app channel", "new_users"), "game,video,1", "shop,store,1")
 	s.log(header, "06-08 12:00,activity,a0,u,game,")
 	rows(t, s.csv("app channel day", "new_users"), "game,social,2027-06-08,1", "shop,store,2027-06-10,1")
+	s.apply("rules: {install_window: 1h}")
+	s.log(header, "06-10 09:00,click,c,v,chat,mail", "06-10 10:00,activity,a,v,chat,", "06-10 09:00,click,c,w,chat,mail", "06-10 10:01,activity,a,w,chat,")
+	rows(t, s.csv("channel", "new_users", "app=chat"), ",1", "mail,1")
 }
 
 func TestAFrequencyCapCountsAWholePerson(t *testing.T) {

@@ -63,8 +63,8 @@ func (s *Stage) brought(click, arrived *entry) bool {
 	if click.kind != adClick && click.kind != channelClick || click.Time > arrived.Time {
 		return false
 	}
-	window, _ := s.cat.Windows(click.Text[event.Advertiser])
-	return arrived.Time-click.Time <= int64(window) && (click.Text[event.App] == "" || click.Text[event.App] == arrived.Text[event.App])
+	return arrived.Time-click.Time <= int64(s.cat.Settings.Rules.InstallWindow) &&
+		(click.Text[event.App] == "" || click.Text[event.App] == arrived.Text[event.App])
 }
 
 // state says whether an arrival is a new user, and of which channel, unless that is what was said.

@@ -126,6 +126,7 @@ func (s *Stage) save(key state.Key, h *history) {
 		s.sendLink(h.visitor, h.plain, 0, true)
 		h.plain = ""
 	}
+	h.trim()
 	first := head{awaits: -1, hashed: h.hashed}
 	for i := range h.entries {
 		if e := &h.entries[i]; e.kind == orderLine || e.kind == arrival && e.Text[event.Channel] == "" {
@@ -152,10 +153,13 @@ func (h *history) count(k kind) (count int) {
 	return count
 }
 
-func (h *history) add(e entry) {
-	if h.entries = append(h.entries, e); h.count(e.kind) > maxOfAKind+slack {
-		for range slack + 1 {
-			h.dropOldest(func(other *entry) bool { return other.kind == e.kind })
+// trim comes after the settling, so that even an order too old to be kept is credited.
+func (h *history) trim() {
+	for k := adClick; k <= orderLine && len(h.entries) > maxOfAKind+slack; k++ {
+		if h.count(k) > maxOfAKind+slack {
+			for range slack + 1 {
+				h.dropOldest(func(e *entry) bool { return e.kind == k })
+			}
 		}
 	}
 }

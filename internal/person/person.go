@@ -122,7 +122,7 @@ func (s *Stage) remember(key state.Key, f *event.Fact) {
 	case arrival:
 		s.arrive(h, e)
 	default:
-		h.add(e)
+		h.entries = append(h.entries, e)
 	}
 	s.changed(key, h, f.Time)
 }

@@ -195,3 +195,18 @@ func TestAnOrderKeepsATouchThatItsHistoryHasDropped(t *testing.T) {
 		t.Fatalf("the history takes %d bytes", size)
 	}
 }
+
+func TestAnOrderThatAFullHistoryDropsIsStillCreditedAndReturned(t *testing.T) {
+	stage := New(state.Map{})
+	var facts []event.Fact
+	for n := range int64(maxOfAKind + slack) {
+		facts = append(facts, fact(event.Conversion, fmt.Sprint(n), "u", 30*calendar.DayMillis+n))
+	}
+	click, order, back := fact(event.Click, "c", "u", 1), fact(event.Conversion, "old", "u", 2), fact(event.Return, "r", "", 3)
+	click.Text[event.Campaign], order.Value, back.Value, back.Text[event.Ref] = "a1", 10, 4, "old"
+	stage.Follow(cat, append(facts, click, order, back), func(int) { stage.TakeAll(cat) })
+	got := totals{}
+	if got.addDerived(stage.Derived); got[fmt.Sprintln(event.LastTouch, "c")] != 6 {
+		t.Fatal(got)
+	}
+}

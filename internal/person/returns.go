@@ -103,4 +103,7 @@ func (s *Stage) takeBack(visitor string, line entry) {
 			return
 		}
 	}
+	if !line.origin.Public { // the history has dropped it, but its credit and commission still stand
+		s.settleOrder(h, &line, s.wholePerson(h))
+	}
 }

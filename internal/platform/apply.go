@@ -2,6 +2,7 @@ package platform
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/permille/permille/client"
@@ -13,7 +14,11 @@ import (
 
 // Apply creates or updates what a setup file names. A file with any fault changes nothing.
 func (p *Platform) Apply(ctx context.Context, caller Caller, name string, file []byte, dryRun bool) (*client.Applied, error) {
-	return p.revise(ctx, caller, dryRun, func(cat *catalog.Catalog) (*setup.Plan, error) { return setup.Read(cat, name, file) })
+	applied, err := p.revise(ctx, caller, dryRun, func(cat *catalog.Catalog) (*setup.Plan, error) { return setup.Read(cat, name, file) })
+	if engine := p.engine.Load(); engine != nil && err == nil && slices.ContainsFunc(applied.Changes, func(c client.Change) bool { return c.Kind == "audience" }) {
+		_ = engine.RecallPeople(ctx) // so that the caller's next auction knows the members. If it fails, the engine tries again
+	}
+	return applied, err
 }
 
 // revise carries out the plan that is made for the latest catalog, and lists its steps.

@@ -16,9 +16,9 @@ import (
 // story is an event's first row, with the verdict and the sums that its corrections leave.
 type story struct {
 	client.Explanation
-	time, timeError, received, value, quantity int64
-	price, cash, bonus, overdelivery, refunded money.Micros
-	texts                                      map[string]*string
+	seq, time, timeError, received, value, quantity int64
+	price, cash, bonus, overdelivery, refunded      money.Micros
+	texts                                           map[string]*string
 }
 
 // Explain lists each event with an id, and says what became of it.
@@ -48,11 +48,23 @@ func (p *Platform) Explain(ctx context.Context, id string, paging Paging) (*clie
 	add("sum(%q)::BIGINT", map[string]any{"cash": &s.cash, "bonus": &s.bonus, "overdelivery": &s.overdelivery, "refund": &s.refunded})
 	l.table = "(SELECT seq" + columns + " FROM facts WHERE id = ? AND sign <> 0 GROUP BY seq)"
 
-	page, err := list(ctx, p, l, paging, s.tell)
-	if err == nil && len(page.Items) == 0 && paging.Cursor == "" {
-		return nil, fault.New(fault.NotFound, "no event has the id %s; if its line could not be read, it is among the rejects", fault.Quote(id))
+	l.columns, l.targets = l.columns+", seq AS place", append(l.targets, &s.seq)
+
+	view, err := p.view(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return page, err
+	defer view.Close()
+	var seqs []int64
+	page, err := listIn(ctx, view, l, paging, func() client.Explanation { seqs = append(seqs, s.seq); return s.tell() })
+	if err != nil {
+		return nil, err
+	} else if len(page.Items) == 0 && paging.Cursor == "" {
+		return nil, fault.New(fault.NotFound, "no event has the id %s; if its line could not be read, it is among the rejects", fault.Quote(id))
+	} else if err := explainCredits(ctx, view, id, page.Items, seqs); err != nil {
+		return nil, err
+	}
+	return page, explainPeople(ctx, view, page.Items)
 }
 
 func (s *story) tell() client.Explanation {
@@ -90,6 +102,10 @@ func (s *story) why() string {
 		why = fmt.Sprintf("It was valid, and was charged %s: %s in cash and %s in bonus.", s.cash+s.bonus, s.cash, s.bonus)
 	case kind == event.Refund:
 		why = fmt.Sprintf("It takes back the click %s, once, whenever that arrives.", fault.Quote(*s.texts["ref"]))
+	case kind == event.Return:
+		why = fmt.Sprintf("It takes back all or part of the order %s, whenever that arrives.", fault.Quote(*s.texts["ref"]))
+	case kind == event.Conversion || kind == event.Link || kind == event.Unlink:
+		why = "It was valid."
 	case *s.texts["campaign"] == "":
 		why = "It was valid. It names no campaign, so there is nothing to pay."
 	case !pricing.Pays(kind):

@@ -35,9 +35,10 @@ type intake struct {
 	listed   int           // the most rejections to name
 
 	client.Receipt
-	receipts []stream.Receipt
-	rejected int64
-	readErr  error // what ended the text early; all the lines before it are in
+	receipts     []stream.Receipt
+	rejected     int64
+	placeholders int64
+	readErr      error // what ended the text early; all the lines before it are in
 }
 
 // run returns once everything that could be read is durable.
@@ -85,6 +86,11 @@ func (in *intake) await(ctx context.Context, spare int) error {
 func (in *intake) count(batch *event.Batch) {
 	in.Accepted += int64(len(batch.Facts))
 	in.rejected += int64(len(batch.Rejects))
+	for i := range batch.Facts {
+		if batch.Facts[i].HasPlaceholder() {
+			in.placeholders++
+		}
+	}
 	for _, reject := range batch.Rejects[:min(len(batch.Rejects), in.listed-len(in.Rejected))] {
 		in.Rejected = append(in.Rejected, client.Rejection{Line: reject.FileLine, Error: reject.Cause})
 	}
@@ -154,7 +160,7 @@ func (p *Platform) Import(ctx context.Context, caller Caller, sourceID, name str
 	if err := p.runtime.Barrier(ctx); err != nil { // a cluster takes a large file in far sooner than it bills it
 		return nil, fmt.Errorf("%w: %w", fault.New(fault.Unavailable, "%s is stored and will be billed, but is not in the reports yet: %s", name, causeOf(err)), err)
 	}
-	result := &client.Import{ID: in.origin.Import, Accepted: in.Accepted, RejectedCount: in.rejected, Rejected: in.Rejected}
+	result := &client.Import{ID: in.origin.Import, Accepted: in.Accepted, RejectedCount: in.rejected, Rejected: in.Rejected, Placeholders: in.placeholders}
 	result.Outcomes, err = p.outcomes(ctx, result.ID)
 	for i := 0; i < len(result.Outcomes) && caller.Role == catalog.RoleEvents; i++ {
 		result.Outcomes[i].Spend = "" // that role reads no money

@@ -8,6 +8,7 @@ import (
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/warehouse"
 )
 
 // listing is a query whose rows are the items of a list, in the order of their seq.
@@ -18,15 +19,19 @@ type listing struct {
 
 // list returns a page of a listing. item makes an item from the targets.
 func list[Item any](ctx context.Context, p *Platform, l listing, paging Paging, item func() Item) (*client.Page[Item], error) {
-	last, err := after[int64](paging)
-	if err != nil {
-		return nil, err
-	}
 	view, err := p.view(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer view.Close()
+	return listIn(ctx, view, l, paging, item)
+}
+
+func listIn[Item any](ctx context.Context, view warehouse.View, l listing, paging Paging, item func() Item) (*client.Page[Item], error) {
+	last, err := after[int64](paging)
+	if err != nil {
+		return nil, err
+	}
 	var seq int64
 	page := newPager[Item](paging)
 	query := fmt.Sprintf("SELECT %s, seq FROM %s WHERE %s AND seq > ? ORDER BY seq LIMIT %d", l.columns, l.table, l.where, paging.Limit+1)

@@ -3,7 +3,7 @@ package platform
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -19,41 +19,38 @@ import (
 // MaxSeedBytes bounds a file of existing users, also once it is decompressed.
 const MaxSeedBytes = 64 << 30
 
-var seedFields = append(slices.Clip(event.VisitorFields), event.App)
-
-// readSeeds passes on each row that names a visitor, and stops at the first that cannot be read.
+// readSeeds passes on a seed for each id in each row, and stops at the first row that cannot be read.
 func readSeeds(upload setup.Upload, app string, take func(*event.Event) error) (counts client.Seeded, err error) {
 	layout := source.SheetLayout{Either: len(event.VisitorFields), MaxBytes: MaxSeedBytes, MaxRows: 1 << 30}
-	for _, field := range seedFields {
+	for _, field := range append(slices.Clip(event.VisitorFields), event.App) {
 		layout.Columns = append(layout.Columns, source.SheetColumn{Name: field.String(), Kind: source.IDCell})
 	}
-	var e event.Event
-	_, readErr := source.ReadSheet(upload.Name, io.NewSectionReader(upload.File, 0, upload.File.Size()), layout, func(row source.Row) bool {
-		e = event.Event{Type: event.Seed}
-		for _, field := range seedFields {
-			e.Text[field] = row.Text(field.String())
-		}
-		e.Text[event.App] = cmp.Or(e.Text[event.App], app)
-		if edge.StampVisitor(&e); row.Fault == nil && max(len(e.Visitor()), len(e.Text[event.App])) > person.MaxTextBytes {
-			row.Fault = errors.New("its visitor or app is longer than 512 bytes")
+	var seed event.Event
+	unread, readErr := source.ReadSheet(upload.Name, io.NewSectionReader(upload.File, 0, upload.File.Size()), layout, func(row source.Row) bool {
+		if row.Fault == nil && slices.ContainsFunc(row.Cells, func(cell source.Cell) bool { return len(cell.Text) > person.MaxTextBytes }) {
+			row.Fault = fmt.Errorf("an id or the app is longer than %d bytes", person.MaxTextBytes)
 		}
 		if row.Fault != nil {
 			err = fault.New(fault.InvalidFile, "%s row %d: %v", upload.Name, row.Number, row.Fault)
-			return false
-		} else if e.Visitor() == "" {
-			counts.Skipped++
-			return true
 		}
-		// Other ids of the row would be logged for nothing.
-		seed := [event.FieldCount]string{event.App: e.Text[event.App]}
-		seed[e.VisitorField] = e.Visitor()
-		e.Text, counts.Visitors = seed, counts.Visitors+1
-		err = take(&e)
+		before := counts.Visitors
+		for _, field := range event.VisitorFields {
+			if id := row.Text(field.String()); err == nil && !event.Placeholder(id) {
+				seed = event.Event{Type: event.Seed}
+				seed.Text[field], seed.Text[event.App] = id, cmp.Or(row.Text("app"), app)
+				edge.StampVisitor(&seed)
+				counts.Visitors, err = counts.Visitors+1, take(&seed)
+			}
+		}
+		if counts.Visitors == before {
+			counts.Skipped++
+		}
 		return err == nil
 	})
 	if err = cmp.Or(err, readErr); err == nil && counts.Visitors == 0 {
 		err = fault.New(fault.InvalidFile, "%s names no visitor under user, device, device_md5 or device_sha256", upload.Name)
 	}
+	counts.Unread = append([]string{}, unread...)
 	return counts, err
 }
 

@@ -38,6 +38,7 @@ type Engine struct {
 	desks        sync.Pool
 	auctions     atomic.Uint64
 	recalled     bool
+	people       recollection
 
 	refreshing sync.Mutex
 	background sync.WaitGroup
@@ -63,10 +64,12 @@ func Start(ctx context.Context, runtime stream.Runtime, view Viewer, now func() 
 	defer cancel()
 	retry := e.learn(first)
 	runtime.Watch(e.observe)
+	e.followPeople(first)
 
 	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
 	e.background.Go(func() { e.recorder.run(ctx) })
 	e.background.Go(func() { repeat(ctx, refreshInterval, e.follow) })
+	e.background.Go(func() { repeat(ctx, refreshInterval, e.followPeople) })
 	e.background.Go(func() { repeat(ctx, retry, e.learn) })
 	return e, nil
 }

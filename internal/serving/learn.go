@@ -18,14 +18,10 @@ import (
 // observe is the runtime's watcher.
 func (e *Engine) observe(facts []event.Fact, levels []ledger.Level) {
 	e.pacer.Observe(levels) // first, so that a charge is always either awaited or spent
+	e.observePeople(facts)
 	index, now := e.index.Load(), e.now().UnixMilli()
 	for i := range facts {
 		f := &facts[i]
-		if f.Type == event.Person && f.Quantity > 0 {
-			e.caps.Link(f.Visitor(), f.Text[event.Ref])
-		} else if f.Type == event.Person {
-			e.caps.Link(f.Visitor(), "")
-		}
 		if f.Type != event.Impression && f.Type != event.Click || !f.Status.Valid() || f.Pricing == event.NoPricing {
 			continue
 		}
@@ -61,7 +57,7 @@ func (e *Engine) learn(ctx context.Context) time.Duration {
 	if err == nil {
 		defer view.Close()
 		if err = e.learnTraffic(ctx, view); err == nil && !e.recalled {
-			e.recalled, err = true, cmp.Or(e.recallClicks(ctx, view), e.recallImpressions(ctx, view), e.recallLinks(ctx, view))
+			e.recalled, err = true, cmp.Or(e.recallClicks(ctx, view), e.recallImpressions(ctx, view))
 		}
 	}
 	if err != nil {
@@ -122,12 +118,6 @@ func (e *Engine) recallImpressions(ctx context.Context, view warehouse.View) err
 			e.caps.Count(cat.Campaigns[campaign], visitor, at, e.started)
 			return nil
 		})
-}
-
-func (e *Engine) recallLinks(ctx context.Context, view warehouse.View) error {
-	var visitor, next string
-	return view.Each(ctx, `SELECT "user", ref FROM facts WHERE type = 'person' GROUP BY "user", ref HAVING sum(quantity) > 0`,
-		nil, []any{&visitor, &next}, func() error { e.caps.Link(visitor, next); return nil })
 }
 
 // learnTraffic takes the day's shape from the requests of the last whole days, once there is one.

@@ -53,6 +53,7 @@ func (p *planner) checkSettings(settings *catalog.Settings) {
 	// At most a click a second, which bounds what is remembered of one visitor and ad.
 	within(p, line, "rules.click_flood_clicks", rules.ClickFloodClicks, 1, max(int(rules.ClickFloodWindow/second), 1))
 	within(p, line, "rules.visitors_per_person", rules.VisitorsPerPerson, 1, catalog.MaxVisitorsPerPerson)
+	within(p, line, "rules.install_window", rules.InstallWindow, 0, 90*day)
 	within(p, line, "rules.impressions_per_day", rules.ImpressionsPerDay, 1, 1<<31-1)
 
 	auction, line := settings.Auction, p.lines[[2]string{"setting", "auction"}]

@@ -3,7 +3,6 @@ package setup
 import (
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/permille/permille/internal/catalog"
 )
@@ -14,18 +13,6 @@ func (p *planner) readPlacement(id string, line int, pairs []pair) {
 	p.checkSize(line, next.Width, next.Height)
 	if record(p, catalog.Step{Kind: "placement", ID: id}, old, next) {
 		p.change.Placements = append(p.change.Placements, next)
-	}
-}
-
-func (p *planner) readAudience(id string, _ int, pairs []pair) {
-	old := p.old.Audiences[id]
-	next, _ := update(p, old, pairs)
-	if names(pairs, "visitors") { // otherwise they are the old catalog's, and in order
-		slices.Sort(next.Visitors)
-		next.Visitors = slices.Compact(next.Visitors)
-	}
-	if record(p, catalog.Step{Kind: "audience", ID: id}, old, next) {
-		p.change.Audiences = append(p.change.Audiences, next)
 	}
 }
 

@@ -54,13 +54,8 @@ func (p *planner) admitText(line int, key string, text *string) {
 			p.problem(line, "platforms: %s is not %s", fault.Quote(*text), strings.Join(catalog.Platforms, " or "))
 		}
 	case "audiences", "excluded_audiences":
-		id := *text
-		p.later = append(p.later, func(next *catalog.Catalog) {
-			if next.Audiences[id] == nil {
-				p.problem(line, "%s: %s", key, unknown(p, "audience", id, next.Audiences))
-			}
-		})
-	case "geos", "placements", "categories", "visitors":
+		p.admitAudience(line, key, *text)
+	case "geos", "placements", "categories", "visitors", "items":
 		p.checkIDOf(line, "an entry of "+key, *text)
 	case "banned_terms":
 		p.admitTerm(line, "banned term", text, maxKeywordWords)

@@ -75,13 +75,18 @@ func anyCampaign() *rapid.Generator[keys] {
 			"categories": listOf("id", someOf(choices{"*id": awkward.AsAny(), "premium": amount})),
 		}))}).AsAny()
 	}
-	return someOf(choices{
-		"*id": id, "*pricing": oneOf("cpc", "cpm"), "name": id, "status": status, "bid": amount, "daily_budget": amount, "total_budget": oneOf("0", "1.234"),
+	return rapid.Map(someOf(choices{
+		"*id": id, "*pricing": oneOf("cpc", "cpm", "cpa"), "commission": oneOf("5%", "12.5%", "0.125%"), "name": id, "status": status, "bid": amount, "daily_budget": amount, "total_budget": oneOf("0", "1.234"),
 		"pacing": oneOf("even", "asap"), "start": oneOf("2027-03-01"), "end": oneOf("2027-12-31"), "hours": oneOf([]string{"mon-fri 9-17", "sat"}),
 		"platforms": oneOf([]string{"mobile"}), "geos": rapid.SliceOfN(id, 0, 3).AsAny(), "audiences": oneOf([]string{"loyal"}), "negatives": negatives,
 		"groups": rapid.Custom(func(t *rapid.T) any {
 			return []any{group(oneOf(catalog.DefaultGroup), "").Draw(t, "default"), group(id, "sale").Draw(t, "named")}
 		}),
+	}), func(campaign keys) keys {
+		if campaign["commission"] != nil {
+			campaign["pricing"] = "cps"
+		}
+		return campaign
 	})
 }
 

@@ -9,13 +9,12 @@ import (
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/money"
+	"github.com/permille/permille/internal/person"
 	"github.com/permille/permille/internal/warehouse"
 )
 
 const (
-	// linked has a row for each visitor that is part of a person.
-	linked = `(SELECT "user" AS member, "to" AS person FROM facts WHERE type = 'person' GROUP BY "user", "to" HAVING sum(quantity) > 0)`
-	valid  = "sign <> 0 AND status IN ('billed', 'counted', 'unbilled')"
+	valid = "sign <> 0 AND status IN ('billed', 'counted', 'unbilled')"
 
 	// maxNamedBytes of visitors' ids go into a query. With more, the warehouse gives everyone's rows.
 	maxNamedBytes = 16 << 10
@@ -33,9 +32,11 @@ func (t *Trial) recall(ctx context.Context, view warehouse.View) (live figures, 
 	}
 	var alone money.Micros
 	err = view.Each(ctx, fmt.Sprintf(`SELECT count(*)::BIGINT FROM (SELECT DISTINCT %s AS visitor FROM facts WHERE %s AND correction = 0)
-		WHERE visitor <> '' AND visitor NOT IN (SELECT member FROM %s)`, warehouse.Visitor, valid, linked),
+		WHERE visitor <> '' AND visitor NOT IN (SELECT member FROM %s)`, warehouse.Visitor, valid, warehouse.Members),
 		nil, []any{&alone}, func() error { live[[2]string{orphans}] = alone * money.Unit; return nil })
 	if err != nil {
+		return nil, err
+	} else if err := t.recallDevices(ctx, view); err != nil {
 		return nil, err
 	} else if err := t.recallPeople(ctx, view, live); err != nil {
 		return nil, err
@@ -45,9 +46,20 @@ func (t *Trial) recall(ctx context.Context, view warehouse.View) (live figures, 
 	return live, t.recallEvents(ctx, view)
 }
 
+// recallDevices adds the devices whose hashes matter, since a link to a hash brings in its device.
+func (t *Trial) recallDevices(ctx context.Context, view warehouse.View) error {
+	var device string
+	return view.Each(ctx, "SELECT DISTINCT device FROM facts WHERE visitor_field = 'device' AND "+valid, nil, []any{&device}, func() error {
+		if hashes := person.Hashes(device); slices.ContainsFunc(hashes[:], t.matters) {
+			t.touched[device] = false
+		}
+		return nil
+	})
+}
+
 // recallPeople counts the people of each size, and adds the mates of the visitors that matter to them.
 func (t *Trial) recallPeople(ctx context.Context, view warehouse.View, live figures) error {
-	var member, person, current string
+	var member, name, current string
 	var members []string
 	finish := func() {
 		if len(members) > 0 {
@@ -55,14 +67,14 @@ func (t *Trial) recallPeople(ctx context.Context, view warehouse.View, live figu
 		}
 		if slices.ContainsFunc(members, t.matters) {
 			for _, mate := range members {
-				t.touched[mate] = false
+				t.touched[mate], t.personOf[mate] = false, current
 			}
 		}
-		members, current = members[:0], person
+		members, current = members[:0], name
 	}
 	defer finish()
-	return view.Each(ctx, "SELECT member, person FROM "+linked+" ORDER BY person", nil, []any{&member, &person}, func() error {
-		if person != current {
+	return view.Each(ctx, "SELECT member, person FROM "+warehouse.Members+" ORDER BY person", nil, []any{&member, &name}, func() error {
+		if name != current {
 			finish()
 		}
 		members = append(members, member)
@@ -117,7 +129,7 @@ func (t *Trial) recallVisitors(ctx context.Context, view warehouse.View) error {
 	})
 }
 
-// recallEvents runs the events that stand, in their order of arrival, since that decides which links met the size limit.
+// recallEvents runs the events that stand.
 func (t *Trial) recallEvents(ctx context.Context, view warehouse.View) error {
 	var e event.Event
 	var visitor, field, kind string
@@ -134,7 +146,7 @@ func (t *Trial) recallEvents(ctx context.Context, view warehouse.View) error {
 	// A return need not name its order's visitor, so all of them are run.
 	return view.Each(ctx, fmt.Sprintf(`SELECT %s, "public" = 1 AND served = 0, %s FROM facts WHERE %s AND correction = 0
 			AND (type = 'return' OR %s AND (type IN ('conversion', 'link', 'unlink') OR type IN (%s) AND campaign <> ''))
-			AND seq NOT IN (SELECT seq FROM facts WHERE reason = 'refunded') ORDER BY seq`, warehouse.Visitor, columns, valid, narrowed, touches),
+			AND seq NOT IN (SELECT seq FROM facts WHERE reason = 'refunded')`, warehouse.Visitor, columns, valid, narrowed, touches),
 		args, targets, func() error {
 			if e.Type, _ = event.ParseType(kind); e.Type != event.Return && !t.matters(visitor) {
 				return nil
@@ -147,7 +159,10 @@ func (t *Trial) recallEvents(ctx context.Context, view warehouse.View) error {
 			if f.Text[f.VisitorField] = visitor; e.Type == event.Link || e.Type == event.Unlink {
 				t.judge.Judge(t.cat, facts) // so that it knows the file's repeats
 			}
-			t.follow(facts)
+			// A link that met the size limit, or was undone, joins nobody.
+			if name := t.personOf[visitor]; e.Type != event.Link || name != "" && name == t.personOf[e.Text[event.To]] {
+				t.follow(facts)
+			}
 			return nil
 		})
 }

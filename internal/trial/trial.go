@@ -35,8 +35,9 @@ type Trial struct {
 	judge  *visitor.Stage
 	people *person.Stage
 
-	links    []byte          // the file's, encoded
-	touched  map[string]bool // the visitors that matter, and whether each has a valid event
+	links    []byte            // the file's, encoded
+	touched  map[string]bool   // the visitors that matter, and whether each has a valid event
+	personOf map[string]string // of those that are linked now
 	result   client.LinkTrial
 	standing figures // what the stage has stated
 	followed int
@@ -63,7 +64,7 @@ func (f figures) credit(campaign string, conversion, value money.Micros) {
 // New returns a trial under a catalog's rules.
 func New(cat *catalog.Catalog) *Trial {
 	store := state.Map{}
-	return &Trial{cat: cat, judge: visitor.New(store), people: person.New(store), touched: map[string]bool{}, standing: figures{}}
+	return &Trial{cat: cat, judge: visitor.New(store), people: person.New(store), touched: map[string]bool{}, personOf: map[string]string{}, standing: figures{}}
 }
 
 // Add takes some stamped lines of the file.

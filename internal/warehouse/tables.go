@@ -68,6 +68,9 @@ var Visitor = func() string {
 	return "CASE visitor_field" + cases.String() + " ELSE '' END"
 }()
 
+// Members is the SQL for a table of each visitor that is part of a person.
+const Members = `(SELECT "user" AS member, "to" AS person FROM facts WHERE type = 'person' GROUP BY "user", "to" HAVING sum(quantity) > 0)`
+
 func textColumns() (columns []factColumn) {
 	varied := event.SetOf(event.ID, event.User, event.Device, event.DeviceMD5, event.DeviceSHA256, event.RequestID,
 		event.Query, event.Keyword, event.IP, event.Referrer, event.To, event.Ref, event.Extra)

@@ -79,7 +79,9 @@ func (o *outbox) store(partition int32, cat *catalog.Catalog, rows warehouse.Row
 }
 
 func watched(cat *catalog.Catalog, f *event.Fact) bool {
-	if f.Type != event.Click && f.Type != event.Impression {
+	if cat.JoinsAudiences(&f.Event) {
+		return true
+	} else if f.Type != event.Click && f.Type != event.Impression {
 		return f.Type == event.Person
 	} else if f.Served != 0 {
 		return true
