@@ -40,7 +40,7 @@ func codeOf(t *testing.T, reply *httptest.ResponseRecorder) string {
 
 func TestEveryRouteNeedsAKeyWithTheRightRole(t *testing.T) {
 	allowed := map[string]string{
-		"send-events": "events public", "import": "events", "list-rejects": "", "explain": "finance",
+		"send-events": "events public", "import": "events", "list-rejects": "", "seed": "", "try-links": "", "explain": "finance",
 		"report": "finance advertiser", "export-report": "finance advertiser", "dictionary": "finance advertiser",
 		"list-accounts": "finance advertiser", "get-account": "finance advertiser", "list-postings": "finance advertiser",
 		"top-up": "finance", "withdraw": "finance", "transfer": "finance", "refund": "finance", "verify": "finance",

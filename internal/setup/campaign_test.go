@@ -95,7 +95,7 @@ func TestEachFaultOfACampaignIsNamedWithItsLine(t *testing.T) {
 		inDesks("raises: [{from: 2027-11-11, until: 2027-11-11, bid: 1%}]"):       "s.yaml:2: a raise's from must be before",
 		inDesks("raises: [{from: 2027-11-11, bid: 1%}]"):                          "a raise needs from, until",
 		"audiences: [{id: a, items: [x]}]":                                        "s.yaml:1: the audience a has items, so it needs clicked or bought",
-		"audiences: [{id: a, bought: 400d}]":                                      "s.yaml:1: bought is 400d; it must be from 0s to 365d",
+		"audiences: [{id: a, bought: 400d}]":                                      "s.yaml:1: bought is 400d; it must be from 0d to 365d",
 		"audiences: [{id: a, clicked: 1d, advertiser: oaks}]":                     `s.yaml:1: advertiser: unknown advertiser "oaks"; the nearest is "oak"`,
 		inDesks("excluded_audiences: [loyl]"):                                     `s.yaml:2: excluded_audiences: unknown audience "loyl"; the nearest is "loyal"`,
 		inDesks("ads: [{creative: sal}]"):                                         `s.yaml:2: creative: unknown creative "sal"`,
