@@ -83,11 +83,12 @@ func (u *unlinkCommand) Run(ctx context.Context, server *client.Client) error {
 		return errors.New(receipt.Rejected[0].Error)
 	}
 	for sent, err := range server.Explain(ctx, id) {
-		if err != nil { // an events key may not ask
+		switch {
+		case err != nil: // an events key may not ask
 			say("Any link between %s and %s is undone. Other links may still join them.", u.Visitor, u.Other)
-		} else if slices.Contains(sent.Person, u.Other) {
+		case slices.Contains(sent.Person, u.Other):
 			return fmt.Errorf("%s and %s are still one person, by a later link or through others of %s", u.Visitor, u.Other, strings.Join(sent.Person, ", "))
-		} else {
+		default:
 			say("%s and %s are not one person.", u.Visitor, u.Other)
 		}
 	}

@@ -32,10 +32,11 @@ var anyFact = rapid.Custom(func(t *rapid.T) event.Fact {
 	f := fact(kind, "", pick("u", "v", "w", "x"), rapid.Int64Range(1, 12).Draw(t, "")*calendar.DayMillis)
 	f.Text[event.Item], f.Text[event.To], f.Text[event.App] = pick("boot", "sock"), pick("u", "v", "w", "x"), pick("game", "shop")
 	f.Value = money.Micros(rapid.Int64Range(1, 100).Draw(t, ""))
-	if kind == event.Click {
+	switch kind {
+	case event.Click:
 		f.Text[event.Advertiser], f.Pricing, f.Price = pick("a", "b"), event.CPS, money.Micros(money.Whole/2)
 		f.Text[event.Campaign] = f.Text[event.Advertiser] + pick("1", "2")
-	} else if kind == event.Conversion {
+	case event.Conversion:
 		f.Text[event.Seller] = pick("a", "b", "")
 	}
 	return f

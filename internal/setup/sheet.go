@@ -23,7 +23,7 @@ var sheetColumns = []source.SheetColumn{
 	{Name: "negative", Kind: source.TextCell}, {Name: "category", Kind: source.IDCell}, {Name: "match", Kind: source.PlainCell},
 	{Name: "premium", Kind: source.AmountCell}, {Name: "bid", Kind: source.AmountCell}, {Name: "status", Kind: source.PlainCell},
 	{Name: "remove", Kind: source.FlagCell}, {Name: "name", Kind: source.TextCell}, {Name: "pricing", Kind: source.PlainCell},
-	{Name: "commission", Kind: source.PlainCell},
+	{Name: "commission", Kind: source.PercentCell},
 	{Name: "daily_budget", Kind: source.AmountCell}, {Name: "total_budget", Kind: source.AmountCell}, {Name: "pacing", Kind: source.PlainCell},
 	{Name: "start", Kind: source.DateCell}, {Name: "end", Kind: source.DateCell}, {Name: "hours", Kind: source.ListCell},
 	{Name: "platforms", Kind: source.ListCell}, {Name: "geos", Kind: source.ListCell}, {Name: "placements", Kind: source.ListCell},

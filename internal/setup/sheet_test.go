@@ -155,6 +155,8 @@ func TestEachFaultOfASheetIsNamedWithItsRow(t *testing.T) {
 		"campaign,bid\ndesks,1\n\ndesks,2":                   "row 4: a campaign can have only one row, and this one's is row 2",
 		"campaign,bid\ndesks":                                "row 2: the header has 2 columns, and this row 1",
 		"campaign,bid\ndesk,1":                               "row 2: advertiser is missing",
+		"campaign,commission\ndesks,0.05":                    `row 2: commission: "0.05" needs a percent sign`,
+		"campaign;commission\ndesks;2,5 %":                   "cps, and no other pricing, needs a commission",
 		"campaign,bid\n,1":                                   "row 2: campaign is missing",
 		"campaign,remove\ndesks,TRUE":                        "row 2: remove: the row of a campaign has no use for it",
 		"campaign,keyword\ndesks,pine":                       "row 2: an ad needs an item or a creative",

@@ -32,6 +32,7 @@ const (
 	IDCell
 	PlainCell
 	AmountCell
+	PercentCell // up to 100%, so a comma in it is a decimal one
 	WholeCell
 	DateCell
 	FlagCell
@@ -83,6 +84,11 @@ func (s *sheet) parseCell(kind CellKind, text string, typed bool) (string, error
 		}
 	case AmountCell:
 		return s.parseAmount(text, typed)
+	case PercentCell:
+		if !strings.HasSuffix(text, "%") { // a workbook keeps 5% as 0.05, just as it keeps 0.05
+			return "", errors.New("needs a percent sign, as in 5%; in a workbook, format that column as text")
+		}
+		return strings.Replace(text, ",", ".", 1), nil
 	case WholeCell:
 		return s.parseWhole(text, typed)
 	case DateCell:

@@ -79,11 +79,12 @@ func (o *outbox) store(partition int32, cat *catalog.Catalog, rows warehouse.Row
 }
 
 func watched(cat *catalog.Catalog, f *event.Fact) bool {
-	if cat.JoinsAudiences(&f.Event) {
+	switch {
+	case f.Type == event.Person || cat.JoinsAudiences(&f.Event):
 		return true
-	} else if f.Type != event.Click && f.Type != event.Impression {
-		return f.Type == event.Person
-	} else if f.Served != 0 {
+	case f.Type != event.Click && f.Type != event.Impression:
+		return false
+	case f.Served != 0:
 		return true
 	}
 	campaign := cat.Campaigns[f.Text[event.Campaign]]
