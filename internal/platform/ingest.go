@@ -35,8 +35,10 @@ type intake struct {
 	listed   int           // the most rejections to name
 
 	client.Receipt
-	rejected int64
-	readErr  error // what ended the text early; all the lines before it are in
+	receipts     []stream.Receipt
+	rejected     int64
+	placeholders int64
+	readErr      error // what ended the text early; all the lines before it are in
 }
 
 // run returns once everything that could be read is durable.
@@ -44,7 +46,6 @@ func (in *intake) run(ctx context.Context, reader *source.Reader) error {
 	stamper := in.stampers.Get().(*edge.Stamper)
 	defer in.stampers.Put(stamper)
 	in.Rejected = []client.Rejection{}
-	var receipts []stream.Receipt
 	for more := true; more; {
 		batch, cat := &event.Batch{Origin: in.origin}, in.runtime.Catalog()
 		batch.Origin.Received = in.now().UnixMilli()
@@ -56,20 +57,26 @@ func (in *intake) run(ctx context.Context, reader *source.Reader) error {
 			continue
 		}
 		in.count(batch)
-		receipt, err := in.send(ctx, batch)
-		if err != nil {
+		if err := in.queue(ctx, batch); err != nil {
 			return err
 		}
-		const unawaited = 64 // enough to keep the log busy, and few enough to notice a failure soon
-		if receipts = append(receipts, receipt); len(receipts) > unawaited {
-			if err := receipts[0](ctx); err != nil {
-				return err
-			}
-			receipts = receipts[1:]
-		}
 	}
-	for _, receipt := range receipts {
-		if err := receipt(ctx); err != nil {
+	return in.await(ctx, 0)
+}
+
+func (in *intake) queue(ctx context.Context, batch *event.Batch) error {
+	receipt, err := in.send(ctx, batch)
+	if err != nil {
+		return err
+	}
+	in.receipts = append(in.receipts, receipt)
+	return in.await(ctx, 64) // enough to keep the log busy, and few enough to notice a failure soon
+}
+
+// await returns once all but some of the latest batches are durable.
+func (in *intake) await(ctx context.Context, spare int) error {
+	for ; len(in.receipts) > spare; in.receipts = in.receipts[1:] {
+		if err := in.receipts[0](ctx); err != nil {
 			return err
 		}
 	}
@@ -79,6 +86,11 @@ func (in *intake) run(ctx context.Context, reader *source.Reader) error {
 func (in *intake) count(batch *event.Batch) {
 	in.Accepted += int64(len(batch.Facts))
 	in.rejected += int64(len(batch.Rejects))
+	for i := range batch.Facts {
+		if batch.Facts[i].HasPlaceholder() {
+			in.placeholders++
+		}
+	}
 	for _, reject := range batch.Rejects[:min(len(batch.Rejects), in.listed-len(in.Rejected))] {
 		in.Rejected = append(in.Rejected, client.Rejection{Line: reject.FileLine, Error: reject.Cause})
 	}
@@ -148,7 +160,7 @@ func (p *Platform) Import(ctx context.Context, caller Caller, sourceID, name str
 	if err := p.runtime.Barrier(ctx); err != nil { // a cluster takes a large file in far sooner than it bills it
 		return nil, fmt.Errorf("%w: %w", fault.New(fault.Unavailable, "%s is stored and will be billed, but is not in the reports yet: %s", name, causeOf(err)), err)
 	}
-	result := &client.Import{ID: in.origin.Import, Accepted: in.Accepted, RejectedCount: in.rejected, Rejected: in.Rejected}
+	result := &client.Import{ID: in.origin.Import, Accepted: in.Accepted, RejectedCount: in.rejected, Rejected: in.Rejected, Placeholders: in.placeholders}
 	result.Outcomes, err = p.outcomes(ctx, result.ID)
 	for i := 0; i < len(result.Outcomes) && caller.Role == catalog.RoleEvents; i++ {
 		result.Outcomes[i].Spend = "" // that role reads no money

@@ -78,9 +78,12 @@ func (o *outbox) store(cat *catalog.Catalog, rows warehouse.Rows) {
 }
 
 func (o *outbox) watched(cat *catalog.Catalog, f *event.Fact) bool {
-	if f.Type != event.Click && f.Type != event.Impression {
-		return f.Type == event.Person
-	} else if o.cappedIn != cat {
+	switch {
+	case f.Type == event.Person || cat.JoinsAudiences(&f.Event):
+		return true
+	case f.Type != event.Click && f.Type != event.Impression:
+		return false
+	case o.cappedIn != cat:
 		o.capped, o.cappedIn = map[string]bool{}, cat
 		for id, c := range cat.Campaigns {
 			if c.FrequencyCap != (catalog.FrequencyCap{}) {
