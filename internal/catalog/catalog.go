@@ -27,6 +27,9 @@ type Catalog struct {
 
 	CreditsViews    bool // some advertiser has a view window
 	PaysCommissions bool // some campaign is, or has been, cpa or cps
+
+	SavedReports map[string]*SavedReport // by SavedReportKey
+	Allowances   map[string]*Allowance
 }
 
 // New returns version 0: the default settings and nothing else.

@@ -28,6 +28,9 @@ type Change struct {
 	Keys        []*Key          `json:"keys,omitempty"`
 	TokenKeys   []*TokenKey     `json:"token_keys,omitempty"`
 	Forgotten   []*ForgottenDay `json:"forgotten,omitempty"`
+
+	SavedReports []*SavedReport `json:"saved_reports,omitempty"`
+	Allowances   []*Allowance   `json:"allowances,omitempty"`
 }
 
 // Step describes one object's change to a person.
@@ -81,6 +84,10 @@ var collections = []interface {
 		func(c *Catalog) *map[int64]*TokenKey { return &c.TokenKeys }, func(k *TokenKey) int64 { return k.Number }},
 	collection[calendar.Day, *ForgottenDay]{"forgotten", func(c *Change) *[]*ForgottenDay { return &c.Forgotten },
 		func(c *Catalog) *map[calendar.Day]*ForgottenDay { return &c.Forgotten }, func(f *ForgottenDay) calendar.Day { return f.Day }},
+	collection[string, *SavedReport]{"saved-report", func(c *Change) *[]*SavedReport { return &c.SavedReports },
+		func(c *Catalog) *map[string]*SavedReport { return &c.SavedReports }, (*SavedReport).Key},
+	collection[string, *Allowance]{"allowance", func(c *Change) *[]*Allowance { return &c.Allowances },
+		func(c *Catalog) *map[string]*Allowance { return &c.Allowances }, func(a *Allowance) string { return a.Advertiser }},
 }
 
 // With returns the catalog after a change.
@@ -113,7 +120,11 @@ func (k collection[K, V]) apply(cat *Catalog, change *Change) {
 			next = make(map[K]V, len(objects))
 		}
 		for _, object := range objects {
-			next[k.id(object)] = object
+			if removable, ok := any(object).(interface{ removed() bool }); ok && removable.removed() {
+				delete(next, k.id(object))
+			} else {
+				next[k.id(object)] = object
+			}
 		}
 		*k.lookup(cat) = next
 	}
