@@ -12,12 +12,13 @@ import (
 
 // ReportRequest says what to report. The zero value gives the usual metrics, for all time, in one row.
 type ReportRequest struct {
-	By       []string
-	Metrics  []string
-	Where    []string // each "dimension=value"
-	From, To string   // days such as 2026-03-02, both included
-	Model    string   // how sales are credited: last (the default), first or linear
-	Stale    bool     // do not wait for what is still being processed
+	By      []string `json:"by,omitempty"`
+	Metrics []string `json:"metrics,omitempty"`
+	Where   []string `json:"where,omitempty"` // each "dimension=value"
+	From    string   `json:"from,omitempty"`  // a day such as 2026-03-02
+	To      string   `json:"to,omitempty"`    // the last day
+	Model   string   `json:"model,omitempty"` // how sales are credited: last (the default), first or linear
+	Stale   bool     `json:"stale,omitempty"` // do not wait for what is still being processed
 }
 
 func (r ReportRequest) query() url.Values {

@@ -60,6 +60,7 @@ func New(operations *platform.Platform, localKey string) http.Handler {
 	s.addShopRoutes()
 	s.addLinkRoutes()
 	s.addReportRoutes()
+	s.addSavedRoutes()
 	s.addMoneyRoutes()
 	s.addAdminRoutes()
 	s.addCatalogRoutes()

@@ -37,18 +37,7 @@ func spool(fill func(io.Writer) error) (_ *io.SectionReader, _ io.Closer, err er
 // download writes the file to disk first. A failure then gets its error and not half a file,
 // and a slow reader holds up no query.
 func download(name, format string, columns []table.Column, asOf time.Time, rows func(write func([]string) error) error) (*huma.StreamResponse, error) {
-	content, file, err := spool(func(out io.Writer) error {
-		if format == "csv" {
-			if _, err := io.WriteString(out, table.ByteOrderMark); err != nil {
-				return err
-			}
-		}
-		writer, err := table.New(format, out, columns)
-		if err != nil {
-			return err
-		}
-		return errors.Join(rows(writer.Write), writer.Close())
-	})
+	content, file, err := spool(func(out io.Writer) error { return table.WriteFile(out, format, columns, rows) })
 	if err != nil {
 		return nil, errorFor(err)
 	}

@@ -52,6 +52,11 @@ func (s *server) export(ctx context.Context, in *exportInput) (*huma.StreamRespo
 	if err != nil {
 		return nil, errorFor(err)
 	}
+	return downloadReport(ctx, r, in.Format)
+}
+
+// downloadReport closes the report.
+func downloadReport(ctx context.Context, r *platform.Report, format string) (*huma.StreamResponse, error) {
 	defer r.Close()
-	return download("report", in.Format, r.Columns, r.AsOf, func(write func([]string) error) error { return r.Run(ctx, report.Page{}, write) })
+	return download("report", format, r.Columns, r.AsOf, func(write func([]string) error) error { return r.Run(ctx, report.Page{}, write) })
 }

@@ -19,6 +19,7 @@ type Advertiser struct {
 	DailyBudget       Budget        `json:"daily_budget,omitzero"`
 	TotalBudget       Budget        `json:"total_budget,omitzero"`
 	Attribution       Attribution   `json:"attribution,omitzero"`
+	Emails            []Mailbox     `json:"emails,omitempty"` // where mail for it may go
 }
 
 // Funds is money by kind.

@@ -38,6 +38,7 @@ type commands struct {
 	Import  importCommand  `cmd:"" help:"Take in files of events."`
 	Auction auctionCommand `cmd:"" existing:"" help:"Run an auction, and say what became of each ad."`
 	Report  reportCommand  `cmd:"" existing:"" help:"Add up the events."`
+	Saved   savedCommand   `cmd:"" help:"Save reports, and send them on a schedule."`
 	Account accountCommand `cmd:"" help:"List accounts, and move money."`
 	Refund  refundCommand  `cmd:"" existing:"" help:"Take a click back."`
 	Unlink  unlinkCommand  `cmd:"" existing:"" help:"Undo the link between two visitors."`

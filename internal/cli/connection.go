@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -87,7 +88,7 @@ func (c *connection) open(ctx context.Context) (*folder.Server, error) {
 		if err == nil {
 			c.folder = held
 			limitHeap(int64(c.Memory) * 7 / 8) // the rest is DuckDB's and Pebble's, outside Go's heap
-			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory), Cluster: c.cluster})
+			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory), Cluster: c.cluster, Getenv: os.Getenv})
 		}
 		if !errors.Is(err, folder.ErrHeld) {
 			return nil, err

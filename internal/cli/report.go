@@ -16,6 +16,12 @@ import (
 )
 
 type reportCommand struct {
+	reportFlags
+	output
+}
+
+// reportFlags are those of a report, and of a saved one.
+type reportFlags struct {
 	By      []string `placeholder:"DIMENSION" help:"Group by any of: ${dimensions}."`
 	Metrics []string `placeholder:"METRIC" help:"Any of: ${metrics} (default: ${default_metrics})."`
 	Where   []string `sep:"none" placeholder:"DIMENSION=VALUE" help:"Keep only what matches. Repeat it for more values or dimensions."`
@@ -23,7 +29,6 @@ type reportCommand struct {
 	To      string   `placeholder:"DAY" help:"The last day."`
 	Model   string   `placeholder:"MODEL" help:"Credit a sale to its last touch (the default), its first, or linear to all."`
 	Stale   bool     `help:"Do not wait for what is still being processed."`
-	output
 }
 
 func reportHelp() kong.Vars {
@@ -41,8 +46,7 @@ func reportHelp() kong.Vars {
 }
 
 func (r *reportCommand) Run(ctx context.Context, server *client.Client) error {
-	request := client.ReportRequest{By: r.By, Metrics: r.Metrics, Where: r.Where, From: r.From, To: r.To, Model: r.Model, Stale: r.Stale}
-	export, err := server.ExportReport(ctx, request, r.format())
+	export, err := server.ExportReport(ctx, client.ReportRequest(r.reportFlags), r.format())
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,8 @@ func TestEveryRouteNeedsAKeyWithTheRightRole(t *testing.T) {
 	allowed := map[string]string{
 		"send-events": "events public", "import": "events", "list-rejects": "", "explain": "finance",
 		"report": "finance advertiser", "export-report": "finance advertiser", "dictionary": "finance advertiser",
+		"list-saved-reports": "finance advertiser", "get-saved-report": "finance advertiser", "run-saved-report": "finance advertiser", "list-deliveries": "finance advertiser",
+		"save-report": "advertiser", "delete-saved-report": "advertiser", "send-saved-report": "advertiser",
 		"list-accounts": "finance advertiser", "get-account": "finance advertiser", "list-postings": "finance advertiser",
 		"top-up": "finance", "withdraw": "finance", "transfer": "finance", "refund": "finance", "verify": "finance",
 		"apply": "", "create-key": "", "list-keys": "", "revoke-key": "", "status": "",

@@ -22,6 +22,8 @@ func TestOnACluster(t *testing.T) {
 		TestARepeatAcrossMidnightIsNotBilledOnceItsDayIsForgotten,
 		TestAnAdvertiserSeesOnlyItsOwnTree,
 		TestPagesHoldEachItemOnce,
+		TestAnAdvertisersSavedReportShowsOnlyItsOwnTree,
+		TestASavedReportGoesOutOnceWhenDueAndOnceAfterAnOutage,
 		TestDaysAndHoursAreThoseOfPackageTime,
 		TestSumsPast64BitsAndOddTextsAreReportedAsTheyAre,
 		TestAFrequencyCapHoldsAcrossARestart,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/api"
+	"github.com/permille/permille/internal/notify"
 	"github.com/permille/permille/internal/platform"
 	"github.com/permille/permille/internal/stream"
 	"github.com/permille/permille/internal/stream/local"
@@ -30,7 +31,8 @@ const (
 type Config struct {
 	Dir         string // an absolute path that the caller holds
 	MemoryBytes int64
-	Cluster     *Cluster // or nil on one machine
+	Cluster     *Cluster            // or nil on one machine
+	Getenv      func(string) string // gives the variables that name a mail server
 
 	// Tests replace these.
 	FS              vfs.FS
@@ -55,6 +57,10 @@ func Open(config Config) (*Node, error) {
 		return nil, err
 	}
 	config = config.withDefaults()
+	mail, err := notify.MailServerFrom(config.Getenv)
+	if err != nil {
+		return nil, err
+	}
 	n := &Node{LocalKey: rand.Text(), cluster: config.Cluster}
 	openStorage := n.runAlone
 	if config.Cluster != nil {
@@ -64,7 +70,7 @@ func Open(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.platform = platform.New(n.runtime, tables, config.Now)
+	n.platform = platform.New(n.runtime, tables, notify.New(mail, config.Now), config.Now)
 	n.Handler = api.New(n.platform, n.LocalKey)
 	if config.Cluster != nil && config.Cluster.OnlyProcess {
 		n.Handler = n.keepPrivate(n.Handler)
@@ -75,6 +81,9 @@ func Open(config Config) (*Node, error) {
 func (c Config) withDefaults() Config {
 	if c.MemoryBytes = cmp.Or(c.MemoryBytes, DefaultMemoryBytes); c.Now == nil {
 		c.Now = time.Now
+	}
+	if c.Getenv == nil {
+		c.Getenv = func(string) string { return "" }
 	}
 	return c
 }

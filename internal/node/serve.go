@@ -16,6 +16,7 @@ const (
 
 	firstHousekeeping    = 10 * time.Minute
 	housekeepingInterval = 24 * time.Hour
+	deliveryInterval     = 5 * time.Second
 )
 
 // Serve answers requests until ctx ends, and then lets those in progress finish.
@@ -34,6 +35,7 @@ func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	background.Go(func() { n.keepHouse(ctx) })
+	background.Go(func() { n.keepDelivering(ctx) })
 	background.Go(func() {
 		select {
 		case <-ctx.Done():
@@ -67,6 +69,22 @@ func (n *Node) keepHouse(ctx context.Context) {
 		}
 	}
 }
+
+func (n *Node) keepDelivering(ctx context.Context) {
+	for tick := time.Tick(deliveryInterval); ; {
+		if err := n.DeliverDue(ctx); err != nil && ctx.Err() == nil {
+			slog.Error("saved reports could not be delivered, and will be tried again", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+	}
+}
+
+// DeliverDue sends the saved reports whose time has come.
+func (n *Node) DeliverDue(ctx context.Context) error { return n.platform.DeliverDue(ctx) }
 
 // Housekeep does a server's daily work.
 func (n *Node) Housekeep(ctx context.Context) error { return n.platform.ForgetOldIDs(ctx) }

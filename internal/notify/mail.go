@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
+	"net/textproto"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +17,6 @@ import (
 	"github.com/wneessen/go-mail"
 	"github.com/wneessen/go-mail/smtp"
 
-	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/table"
 )
 
@@ -25,18 +24,6 @@ const (
 	mailTime           = time.Minute
 	maxAttachmentBytes = 10 << 20
 )
-
-// mailbox leaves out quotes, routes and address literals, with which one address could stand for others.
-var mailbox = regexp.MustCompile(`^[\w+'=&#-]+(\.[\w+'=&#-]+)*@[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)+$`)
-
-func checkMailbox(address string) error {
-	if strings.Contains(address, "/") { // perhaps a webhook's URL, given by mistake
-		return errors.New("an email address has no slash")
-	} else if len(address) > 254 || !mailbox.MatchString(address) {
-		return fmt.Errorf("%s is not one plain email address, such as ann@example.com", fault.Quote(address))
-	}
-	return nil
-}
 
 func (s *Sender) sendMail(ctx context.Context, to string, message *Message) error {
 	if s.mail == nil {
@@ -55,14 +42,22 @@ func (s *Sender) sendMail(ctx context.Context, to string, message *Message) erro
 	if err = s.mail.hand(ctx, letter); letter.IsDelivered() { // a failed goodbye must not cause a second mail
 		return nil
 	}
+	return judgeMail(ctx, err)
+}
+
+// judgeMail gives the codes of a refusal but not its words, which may hold the login or name private hosts.
+func judgeMail(ctx context.Context, err error) error {
+	if reply, ok := errors.AsType[*textproto.Error](err); ok {
+		return fmt.Errorf("the mail server refused the connection or the login with %d", reply.Code)
+	}
 	refusal, refused := errors.AsType[*mail.SendError](err)
 	if !refused {
-		return fmt.Errorf("the mail server: %s", cmp.Or(networkCause(ctx, err), fmt.Sprint(err)))
+		return fmt.Errorf("the mail server: %s", cmp.Or(networkCause(ctx, err), "it does not offer the TLS or the login that is set up"))
 	} else if refusal.ErrorCode() == 0 {
 		return fmt.Errorf("the mail server: the connection failed while %s", refusal.Reason)
 	}
-	cause, _, _ := strings.Cut(refusal.Error(), ", affected ")
-	if err = fmt.Errorf("the mail server refused: %.300s", cause); refusal.IsTemp() {
+	codes := strings.TrimSpace(fmt.Sprint(refusal.ErrorCode(), " ", refusal.EnhancedStatusCode()))
+	if err = fmt.Errorf("the mail server answered %s while %s", codes, refusal.Reason); refusal.IsTemp() {
 		return err
 	}
 	return Final(err)

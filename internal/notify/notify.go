@@ -9,10 +9,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/net/publicsuffix"
 	"golang.org/x/sync/semaphore"
@@ -41,10 +43,14 @@ const (
 type Sender struct {
 	mail        *MailServer
 	connections *semaphore.Weighted // to the mail server, which may allow only a few
+	robots      pace
+	now         func() time.Time
 }
 
 // New returns a sender. Without a mail server it can still call webhooks.
-func New(mail *MailServer) *Sender { return &Sender{mail, semaphore.NewWeighted(2)} }
+func New(mail *MailServer, now func() time.Time) *Sender {
+	return &Sender{mail: mail, connections: semaphore.NewWeighted(2), robots: pace{calls: map[string][]time.Time{}}, now: now}
+}
 
 // Send returns once the receiver has taken the message. Its error is safe to show to the destination's owner.
 // After an error the message may still have arrived.
@@ -53,6 +59,8 @@ func (s *Sender) Send(ctx context.Context, to catalog.Destination, reach Reach, 
 		return Final(err)
 	} else if to.Kind == Email {
 		return s.sendMail(ctx, to.Address, message)
+	} else if to.Kind == WeCom && !s.robots.admit(to.Address, s.now()) {
+		return ErrTooSoon
 	}
 	return callWebhook(ctx, to, reach, message)
 }
@@ -60,7 +68,7 @@ func (s *Sender) Send(ctx context.Context, to catalog.Destination, reach Reach, 
 // Check says what is wrong with a destination, as far as can be told without calling it.
 func Check(to catalog.Destination, reach Reach) error {
 	if to.Kind == Email {
-		return checkMailbox(to.Address)
+		return new(catalog.Mailbox).UnmarshalText([]byte(to.Address))
 	} else if payloads[to.Kind] == nil {
 		return fmt.Errorf("the kind of a destination is %s, %s, %s or %s", Email, Webhook, Slack, WeCom)
 	}
@@ -86,7 +94,7 @@ func Name(to catalog.Destination) string {
 		}
 	}
 	mark := sha256.Sum256([]byte(to.Address))
-	return fmt.Sprintf("%s#%x", host, mark[:2])
+	return fmt.Sprintf("%s#%x", host, mark[:3])
 }
 
 type finalError struct{ error }
@@ -111,7 +119,7 @@ func networkCause(ctx context.Context, err error) string {
 		return "it refused the connection"
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "its TLS certificate is not trusted, has expired, or is for another name"
-	case errors.As(err, new(net.Error)):
+	case errors.As(err, new(net.Error)) || errors.Is(err, io.EOF):
 		return "the connection failed"
 	}
 	return ""

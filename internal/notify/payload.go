@@ -33,7 +33,7 @@ func plainPayload(m *Message) object {
 		}
 		rows = append(rows, encoded)
 	}
-	body := object{"id": m.ID, "title": m.Title, "columns": columns, "rows": rows, "total_rows": len(m.Rows), "truncated": len(rows) < len(m.Rows)}
+	body := object{"id": m.ID, "title": m.Title, "note": m.Note, "columns": columns, "rows": rows, "total_rows": len(m.Rows), "truncated": len(rows) < len(m.Rows)}
 	maps.Copy(body, m.Fields)
 	return body
 }

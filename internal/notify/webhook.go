@@ -58,8 +58,8 @@ func callWebhook(ctx context.Context, to catalog.Destination, reach Reach, messa
 	// A redirect would hand the figures to an address that nobody chose, or drop them and look like success.
 	client := http.Client{Transport: transports[reach], CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
-	if errors.Is(err, errNotPublic) {
-		return Final(errNotPublic)
+	if errors.Is(err, errNotPublic) || reach == PublicOnly && errors.As(err, new(*net.DNSError)) {
+		return errors.New("the webhook: its name does not lead to a public address") // and nobody learns which private names exist
 	} else if err != nil {
 		return fmt.Errorf("the webhook: %s", cmp.Or(networkCause(ctx, err), "the connection failed"))
 	}

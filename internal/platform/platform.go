@@ -16,6 +16,7 @@ import (
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/edge"
 	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/notify"
 	"github.com/permille/permille/internal/serving"
 	"github.com/permille/permille/internal/stream"
 	"github.com/permille/permille/internal/warehouse"
@@ -25,6 +26,7 @@ import (
 type Platform struct {
 	runtime   stream.Runtime
 	warehouse warehouse.Warehouse
+	sender    *notify.Sender
 	now       func() time.Time
 
 	stampers sync.Pool
@@ -33,11 +35,12 @@ type Platform struct {
 	engine   atomic.Pointer[serving.Engine]
 	// One upload of each kind is read at a time, which bounds their memory.
 	readingSheet, readingFeed sync.Mutex
+	sending                   atomic.Int32 // how many saved reports are being sent on request
 }
 
 // New returns the operations over a runtime and the warehouse that it fills.
-func New(runtime stream.Runtime, tables warehouse.Warehouse, now func() time.Time) *Platform {
-	return &Platform{runtime: runtime, warehouse: tables, now: now, stampers: sync.Pool{New: func() any { return &edge.Stamper{} }}}
+func New(runtime stream.Runtime, tables warehouse.Warehouse, sender *notify.Sender, now func() time.Time) *Platform {
+	return &Platform{runtime: runtime, warehouse: tables, sender: sender, now: now, stampers: sync.Pool{New: func() any { return &edge.Stamper{} }}}
 }
 
 // Ready reports why the platform cannot work, if it cannot.

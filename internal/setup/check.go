@@ -25,7 +25,8 @@ const (
 	maxTreeDepth = 8
 )
 
-func checkID(id string) error {
+// CheckID says what is wrong with an id, in words that follow its key.
+func CheckID(id string) error {
 	switch {
 	case id == "":
 		return errors.New("is missing")
@@ -73,7 +74,7 @@ func (p *planner) checkTrafficShape(line int, shape *catalog.TrafficShape) {
 }
 
 func (p *planner) checkIDOf(line int, key, id string) {
-	if err := checkID(id); err != nil {
+	if err := CheckID(id); err != nil {
 		p.problem(line, "%s %v", key, err)
 	}
 }

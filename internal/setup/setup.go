@@ -113,7 +113,7 @@ func (p *planner) each(lists map[string]pair, key, kind string, read func(id str
 		id := scalarUnder(pairs, "id")
 		if first, named := p.lines[[2]string{kind, id}]; named && id != "" {
 			p.problem(node.Line, "the %s %s is already on line %d", kind, fault.Quote(id), first)
-		} else if err := checkID(id); err != nil {
+		} else if err := CheckID(id); err != nil {
 			p.problem(node.Line, "the %s's id %v", kind, err)
 		}
 		p.lines[[2]string{kind, id}] = node.Line

@@ -94,7 +94,7 @@ func (s *Sheet) Plan(cat *catalog.Catalog, scope Scope) (*Plan, error) {
 	p.problems, p.notes, p.merges = slices.Clone(s.read.problems), slices.Clone(s.read.notes), true
 	for _, id := range s.campaigns {
 		rows := s.rows[id]
-		if err := checkID(id); err != nil {
+		if err := CheckID(id); err != nil {
 			p.problem(rows[0].Number, "campaign %v", err)
 			continue
 		}

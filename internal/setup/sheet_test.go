@@ -41,7 +41,7 @@ var awkward = rapid.Custom(func(t *rapid.T) string {
 		"2027-03-01", "春季", "é", "👟", "_x0041_", "<&>", "campaign",
 	})
 	return strings.Join(rapid.SliceOfN(pieces, 1, 3).Draw(t, "pieces"), "")
-}).Filter(func(text string) bool { return checkID(text) == nil })
+}).Filter(func(text string) bool { return CheckID(text) == nil })
 
 type keys = map[string]any
 
