@@ -37,18 +37,7 @@ func spool(fill func(io.Writer) error) (_ *io.SectionReader, _ io.Closer, err er
 // download writes the file to disk first. A failure then gets its error and not half a file,
 // and a slow reader holds up no query.
 func download(name, format string, columns []table.Column, asOf time.Time, rows func(write func([]string) error) error) (*huma.StreamResponse, error) {
-	content, file, err := spool(func(out io.Writer) error {
-		if format == "csv" {
-			if _, err := io.WriteString(out, table.ByteOrderMark); err != nil {
-				return err
-			}
-		}
-		writer, err := table.New(format, out, columns)
-		if err != nil {
-			return err
-		}
-		return errors.Join(rows(writer.Write), writer.Close())
-	})
+	content, file, err := spool(func(out io.Writer) error { return table.WriteFile(out, format, columns, rows) })
 	if err != nil {
 		return nil, errorFor(err)
 	}
@@ -81,7 +70,7 @@ var (
 )
 
 // upload takes a whole file to disk before it is read, so that a slow sender holds up nobody else's.
-func (s *server) upload(w http.ResponseWriter, r *http.Request, query url.Values, limit int64, read func(setup.Upload) (*client.Applied, error)) (*client.Applied, error) {
+func upload[Out any](s *server, w http.ResponseWriter, r *http.Request, query url.Values, limit int64, read func(setup.Upload) (*Out, error)) (*Out, error) {
 	decimalComma, known := decimalCommas[query.Get("decimal")]
 	switch {
 	case !known:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -52,6 +53,9 @@ func (c *connection) connect(ctx context.Context) (*client.Client, error) {
 		}
 		return client.New(c.URL, c.Key), nil
 	}
+	if err := awaitNode(ctx, c.Data); err != nil {
+		return nil, err
+	}
 	if c.existing {
 		if err := folder.CheckExists(c.Data); err != nil {
 			return nil, fmt.Errorf("%w; name the right one with --data or PERMILLE_DATA", err)
@@ -87,7 +91,7 @@ func (c *connection) open(ctx context.Context) (*folder.Server, error) {
 		if err == nil {
 			c.folder = held
 			limitHeap(int64(c.Memory) * 7 / 8) // the rest is DuckDB's and Pebble's, outside Go's heap
-			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory), Cluster: c.cluster})
+			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory), Cluster: c.cluster, Getenv: os.Getenv})
 		}
 		if !errors.Is(err, folder.ErrHeld) {
 			return nil, err

@@ -14,9 +14,23 @@ import (
 const (
 	maxOfAKind      = 500
 	maxHistoryBytes = state.MaxValueBytes / 4
-	// uncappedBytes cannot hold that many entries, since none is under 16 bytes.
-	uncappedBytes = 16 * maxOfAKind
+	// slack is how many more may gather, so that a full history is not decoded for each new touch.
+	slack = maxOfAKind / 8
 )
+
+// hasRoom reports whether some encoded entries can take one more of a kind, and drop none.
+func hasRoom(entries []byte, k kind) bool {
+	if len(entries) > maxHistoryBytes {
+		return false
+	}
+	count := 0
+	for ; len(entries) > 0; _, entries = cutEntry(entries) {
+		if kind(entries[0]) == k {
+			count++
+		}
+	}
+	return count < maxOfAKind+slack
+}
 
 // head starts a stored history.
 type head struct {
@@ -112,6 +126,7 @@ func (s *Stage) save(key state.Key, h *history) {
 		s.sendLink(h.visitor, h.plain, 0, true)
 		h.plain = ""
 	}
+	h.trim()
 	first := head{awaits: -1, hashed: h.hashed}
 	for i := range h.entries {
 		if e := &h.entries[i]; e.kind == orderLine || e.kind == arrival && e.Text[event.Channel] == "" {
@@ -138,9 +153,14 @@ func (h *history) count(k kind) (count int) {
 	return count
 }
 
-func (h *history) add(e entry) {
-	if h.entries = append(h.entries, e); h.count(e.kind) > maxOfAKind {
-		h.dropOldest(func(other *entry) bool { return other.kind == e.kind })
+// trim comes after the settling, so that even an order too old to be kept is credited.
+func (h *history) trim() {
+	for k := adClick; k <= orderLine && len(h.entries) > maxOfAKind+slack; k++ {
+		if h.count(k) > maxOfAKind+slack {
+			for range slack + 1 {
+				h.dropOldest(func(e *entry) bool { return e.kind == k })
+			}
+		}
 	}
 }
 

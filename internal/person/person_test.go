@@ -32,10 +32,11 @@ var anyFact = rapid.Custom(func(t *rapid.T) event.Fact {
 	f := fact(kind, "", pick("u", "v", "w", "x"), rapid.Int64Range(1, 12).Draw(t, "")*calendar.DayMillis)
 	f.Text[event.Item], f.Text[event.To], f.Text[event.App] = pick("boot", "sock"), pick("u", "v", "w", "x"), pick("game", "shop")
 	f.Value = money.Micros(rapid.Int64Range(1, 100).Draw(t, ""))
-	if kind == event.Click {
+	switch kind {
+	case event.Click:
 		f.Text[event.Advertiser], f.Pricing, f.Price = pick("a", "b"), event.CPS, money.Micros(money.Whole/2)
 		f.Text[event.Campaign] = f.Text[event.Advertiser] + pick("1", "2")
-	} else if kind == event.Conversion {
+	case event.Conversion:
 		f.Text[event.Seller] = pick("a", "b", "")
 	}
 	return f
@@ -193,5 +194,20 @@ func TestAnOrderKeepsATouchThatItsHistoryHasDropped(t *testing.T) {
 	}
 	if size := len(store[historyKey("u")]); size > maxHistoryBytes {
 		t.Fatalf("the history takes %d bytes", size)
+	}
+}
+
+func TestAnOrderThatAFullHistoryDropsIsStillCreditedAndReturned(t *testing.T) {
+	stage := New(state.Map{})
+	var facts []event.Fact
+	for n := range int64(maxOfAKind + slack) {
+		facts = append(facts, fact(event.Conversion, fmt.Sprint(n), "u", 30*calendar.DayMillis+n))
+	}
+	click, order, back := fact(event.Click, "c", "u", 1), fact(event.Conversion, "old", "u", 2), fact(event.Return, "r", "", 3)
+	click.Text[event.Campaign], order.Value, back.Value, back.Text[event.Ref] = "a1", 10, 4, "old"
+	stage.Follow(cat, append(facts, click, order, back), func(int) { stage.TakeAll(cat) })
+	got := totals{}
+	if got.addDerived(stage.Derived); got[fmt.Sprintln(event.LastTouch, "c")] != 6 {
+		t.Fatal(got)
 	}
 }

@@ -25,7 +25,8 @@ const (
 	maxTreeDepth = 8
 )
 
-func checkID(id string) error {
+// CheckID says what is wrong with an id, in words that follow its key.
+func CheckID(id string) error {
 	switch {
 	case id == "":
 		return errors.New("is missing")
@@ -53,6 +54,7 @@ func (p *planner) checkSettings(settings *catalog.Settings) {
 	// At most a click a second, which bounds what is remembered of one visitor and ad.
 	within(p, line, "rules.click_flood_clicks", rules.ClickFloodClicks, 1, max(int(rules.ClickFloodWindow/second), 1))
 	within(p, line, "rules.visitors_per_person", rules.VisitorsPerPerson, 1, catalog.MaxVisitorsPerPerson)
+	within(p, line, "rules.install_window", rules.InstallWindow, 0, 90*day)
 	within(p, line, "rules.impressions_per_day", rules.ImpressionsPerDay, 1, 1<<31-1)
 
 	auction, line := settings.Auction, p.lines[[2]string{"setting", "auction"}]
@@ -73,7 +75,7 @@ func (p *planner) checkTrafficShape(line int, shape *catalog.TrafficShape) {
 }
 
 func (p *planner) checkIDOf(line int, key, id string) {
-	if err := checkID(id); err != nil {
+	if err := CheckID(id); err != nil {
 		p.problem(line, "%s %v", key, err)
 	}
 }

@@ -41,7 +41,7 @@ var awkward = rapid.Custom(func(t *rapid.T) string {
 		"2027-03-01", "春季", "é", "👟", "_x0041_", "<&>", "campaign",
 	})
 	return strings.Join(rapid.SliceOfN(pieces, 1, 3).Draw(t, "pieces"), "")
-}).Filter(func(text string) bool { return checkID(text) == nil })
+}).Filter(func(text string) bool { return CheckID(text) == nil })
 
 type keys = map[string]any
 
@@ -75,13 +75,18 @@ func anyCampaign() *rapid.Generator[keys] {
 			"categories": listOf("id", someOf(choices{"*id": awkward.AsAny(), "premium": amount})),
 		}))}).AsAny()
 	}
-	return someOf(choices{
-		"*id": id, "*pricing": oneOf("cpc", "cpm"), "name": id, "status": status, "bid": amount, "daily_budget": amount, "total_budget": oneOf("0", "1.234"),
+	return rapid.Map(someOf(choices{
+		"*id": id, "*pricing": oneOf("cpc", "cpm", "cpa"), "commission": oneOf("5%", "12.5%", "0.125%"), "name": id, "status": status, "bid": amount, "daily_budget": amount, "total_budget": oneOf("0", "1.234"),
 		"pacing": oneOf("even", "asap"), "start": oneOf("2027-03-01"), "end": oneOf("2027-12-31"), "hours": oneOf([]string{"mon-fri 9-17", "sat"}),
 		"platforms": oneOf([]string{"mobile"}), "geos": rapid.SliceOfN(id, 0, 3).AsAny(), "audiences": oneOf([]string{"loyal"}), "negatives": negatives,
 		"groups": rapid.Custom(func(t *rapid.T) any {
 			return []any{group(oneOf(catalog.DefaultGroup), "").Draw(t, "default"), group(id, "sale").Draw(t, "named")}
 		}),
+	}), func(campaign keys) keys {
+		if campaign["commission"] != nil {
+			campaign["pricing"] = "cps"
+		}
+		return campaign
 	})
 }
 
@@ -150,6 +155,8 @@ func TestEachFaultOfASheetIsNamedWithItsRow(t *testing.T) {
 		"campaign,bid\ndesks,1\n\ndesks,2":                   "row 4: a campaign can have only one row, and this one's is row 2",
 		"campaign,bid\ndesks":                                "row 2: the header has 2 columns, and this row 1",
 		"campaign,bid\ndesk,1":                               "row 2: advertiser is missing",
+		"campaign,commission\ndesks,0.05":                    `row 2: commission: "0.05" needs a percent sign`,
+		"campaign;commission\ndesks;2,5 %":                   "cps, and no other pricing, needs a commission",
 		"campaign,bid\n,1":                                   "row 2: campaign is missing",
 		"campaign,remove\ndesks,TRUE":                        "row 2: remove: the row of a campaign has no use for it",
 		"campaign,keyword\ndesks,pine":                       "row 2: an ad needs an item or a creative",

@@ -60,7 +60,7 @@ type Runtime struct {
 
 	unsent  *semaphore.Weighted
 	watcher atomic.Pointer[stream.Watcher]
-	replies sync.Map // a channel for each awaited reply's id
+	replies sync.Map // an inbox for each awaited reply's id
 	peers   peers
 	changed chan struct{} // asks for a beat at once
 	shares  sync.Map      // the latest share of each of this node's groups
@@ -162,7 +162,9 @@ func (r *Runtime) join(ctx context.Context) error {
 func (r *Runtime) listen(ctx context.Context, l layout) error {
 	r.topics.layout, r.sink = l, r.options.Sink(l.Cluster)
 	r.peers.start(l)
-	if err := r.createTopics(ctx, r.topics.all()...); err != nil {
+	if err := r.checkNoneLost(ctx); err != nil {
+		return err
+	} else if err := r.createTopics(ctx, r.topics.all()...); err != nil {
 		return err
 	}
 	return r.followFeed(ctx)

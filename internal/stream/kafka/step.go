@@ -46,12 +46,12 @@ func (t *task) step(cat *catalog.Catalog, received int64) ledger.Step {
 // run takes some records through the stage, and leaves all that comes of them in the outbox.
 func (t *task) run(records []*kgo.Record) error {
 	t.uncommitted, t.acted, t.last = true, false, nil
-	out := t.w.out
+	out := t.out
 	var messages []message
 	version := int64(0)
 	for _, record := range records {
 		if record.Offset >= t.mark.Next {
-			m, err := open(record.Value, nil)
+			m, err := open(record.Value)
 			if err != nil {
 				return err
 			}
@@ -85,16 +85,16 @@ func (t *task) run(records []*kgo.Record) error {
 
 // deliver hands messages to the stage in order, joining short runs of facts into one step.
 func (t *task) deliver(cat *catalog.Catalog, messages []message) (err error) {
-	facts := t.w.out.facts[:0]
+	facts := t.out.facts[:0]
 	for i, m := range messages {
 		var r request
 		switch m.kind {
 		case factsKind:
 			facts, err = readFacts(facts, m.body)
-			if last := i+1 == len(messages) || messages[i+1].kind != factsKind; err == nil && (last || len(facts) >= stepFacts) {
+			if last := i+1 == len(messages) || messages[i+1].kind != factsKind; err == nil && (last || len(facts) >= stepFacts[t.w.stage]) {
 				t.meter.count(len(facts))
 				t.stage.process(cat, facts)
-				t.w.out.facts, t.w.out.busy, facts = facts, true, facts[:0]
+				t.out.facts, t.out.busy, facts = facts, true, facts[:0]
 			}
 		case rejectsKind:
 			err = t.keepRejects(cat, m.body)
@@ -114,8 +114,9 @@ func (t *task) deliver(cat *catalog.Catalog, messages []message) (err error) {
 	return nil
 }
 
-// stepFacts is about how many facts make one step.
-const stepFacts = 2048
+// stepFacts is about how many facts make one step. The visitor stage's stay in the CPU's cache.
+// The ledger writes an entry for each step and campaign, so its steps are long.
+var stepFacts = map[string]int{visitorStage: 384, ledgerStage: 8192}
 
 func (t *task) keepRejects(cat *catalog.Catalog, body []byte) error {
 	var batch event.Batch
@@ -126,7 +127,7 @@ func (t *task) keepRejects(cat *catalog.Catalog, body []byte) error {
 		batch.Rejects[i].Seq = step.SeqOf(i)
 	}
 	t.mark.Count += int64(len(batch.Rejects))
-	t.w.out.store(t.partition, cat, warehouse.Rows{Rejects: batch.Rejects})
+	t.out.store(cat, warehouse.Rows{Rejects: batch.Rejects})
 	return r.Err()
 }
 
