@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"encoding/base64"
+	"errors"
 	"io"
 	"log"
 	"mime"
@@ -130,7 +131,7 @@ func (l *Letter) read(header func(string) string, name string, body io.Reader) e
 	if boundary := parameters["boundary"]; boundary != "" {
 		for parts := multipart.NewReader(body, boundary); err == nil; {
 			var part *multipart.Part
-			if part, err = parts.NextPart(); err == io.EOF {
+			if part, err = parts.NextPart(); errors.Is(err, io.EOF) {
 				return nil
 			} else if err == nil {
 				err = l.read(part.Header.Get, part.FileName(), part)
