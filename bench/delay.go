@@ -2,110 +2,30 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log"
-	"net/http"
-	"os"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/permille/permille/client"
-	"github.com/permille/permille/internal/money"
 	"github.com/permille/permille/internal/testcluster"
 )
 
 const (
 	delayTime     = 20 * time.Second
 	probeInterval = 50 * time.Millisecond
-	probeFunds    = 1_000_000
 )
-
-// underLoad runs a measurement while the workload goes to a node at a steady rate, whether or not it keeps up.
-func (b *clusterBench) underLoad(ctx context.Context, n *node, rate float64, measure func(*prober) error) error {
-	setup := fmt.Sprintf("advertisers: [{id: probe, opening_balance: {cash: %d}, campaigns: [{id: probe, pricing: cpc, bid: 1}]}]", probeFunds)
-	if _, err := n.Apply(ctx, "probe.yaml", []byte(setup), false); err != nil {
-		return err
-	}
-	file, err := os.Open(b.w.events())
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	n.HTTP = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
-	loading, stop := context.WithCancel(ctx)
-	var senders errgroup.Group
-	senders.Go(func() error {
-		started := time.Now()
-		for i, start := 0, int64(0); loading.Err() == nil; i, start = i+1, b.ends[i] {
-			if i == len(b.ends) {
-				return errors.New("the workload ran out")
-			}
-			lines := make([]byte, b.ends[i]-start)
-			if _, err := file.ReadAt(lines, start); err != nil {
-				return err
-			}
-			time.Sleep(time.Until(started.Add(time.Duration(float64(i) * batchLines / rate * float64(time.Second)))))
-			senders.Go(func() error {
-				_, err := n.SendLines(ctx, lines, "")
-				return err
-			})
-		}
-		return nil
-	})
-	err = measure(&prober{node: n})
-	stop()
-	return errors.Join(err, senders.Wait())
-}
-
-type prober struct {
-	*node
-	sent, acknowledged atomic.Int64
-}
-
-// probe sends a click, and returns how long after its acknowledgement the balance is seen to have changed.
-func (p *prober) probe(ctx context.Context) (seconds float64, err error) {
-	id := fmt.Sprint("probe", p.sent.Add(1))
-	if _, err := p.SendEvents(ctx, []client.Event{{ID: id, Type: "click", Time: time.Now(), User: id, Campaign: "probe"}}); err != nil {
-		return 0, err
-	}
-	clicks, acknowledged := p.acknowledged.Add(1), time.Now()
-	account, err := p.Account(ctx, "probe")
-	if err != nil {
-		return 0, err
-	}
-	if balance, err := money.Parse(account.Balance); err != nil || balance > money.Micros(probeFunds-clicks)*money.Unit {
-		return 0, errors.Join(err, fmt.Errorf("after %d clicks the balance is %s", clicks, account.Balance))
-	}
-	return time.Since(acknowledged).Seconds(), nil
-}
 
 func (b *clusterBench) delay(ctx context.Context, rate float64) error {
 	log.Printf("timing clicks at %.0f events/s", rate)
-	var mu sync.Mutex
 	var delays []float64
 	err := b.withCluster(ctx, func(_ *testcluster.Namespace, n *node) error {
-		return b.underLoad(ctx, n, rate, func(p *prober) error {
-			var probes errgroup.Group
+		return underLoad(ctx, n.server, b.w, b.ends, rate, func(p *prober) (err error) {
 			length := min(delayTime, time.Duration(0.9*float64(b.w.expected.Events)/rate*float64(time.Second)))
-			for started := time.Now(); time.Since(started) < length; time.Sleep(probeInterval) {
-				probes.Go(func() error {
-					seconds, err := p.probe(ctx)
-					mu.Lock()
-					defer mu.Unlock()
-					delays = append(delays, 1000*seconds)
-					return err
-				})
-			}
-			return probes.Wait()
+			delays, err = p.delays(ctx, byBalance, length, probeInterval)
+			return err
 		})
 	})
 	if err == nil {
-		slices.Sort(delays)
 		b.note("cluster: click to balance at half load, median", "%.0f ms, of %d at %.0f events/s", median(delays), len(delays), rate)
 		b.under("cluster: click to balance at half load, p99", delays[len(delays)*99/100], 1000, "%.0f ms")
 	}
@@ -122,7 +42,7 @@ func (b *clusterBench) takeover(ctx context.Context, rate float64) error {
 			return err
 		}
 		defer other.discard()
-		return b.underLoad(ctx, n, rate, func(p *prober) error {
+		return underLoad(ctx, n.server, b.w, b.ends, rate, func(p *prober) error {
 			for range runs {
 				victim, err := b.startNode(ctx, namespace)
 				if err == nil {
@@ -131,7 +51,7 @@ func (b *clusterBench) takeover(ctx context.Context, rate float64) error {
 				}
 				killed := time.Now()
 				if err == nil {
-					_, err = p.probe(ctx)
+					_, err = p.probe(ctx, byBalance)
 				}
 				if err == nil { // the probe's account is in one partition of the ledger, and this reads them all
 					_, err = output(b.permille(ctx, n.data, "account", "list"))

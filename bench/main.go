@@ -27,6 +27,8 @@ var benchmarks = []benchmark{
 	{"hot", (*suite).hot},
 	{"http", (*suite).http},
 	{"report", (*suite).report},
+	{"fresh", (*suite).fresh},
+	{"month", (*suite).month},
 	{"auction", (*suite).auction},
 	{"first-seen", (*suite).firstSeen},
 	{"cluster", (*suite).cluster},

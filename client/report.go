@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"io"
+	"iter"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -18,13 +19,19 @@ type ReportRequest struct {
 	From    string   `json:"from,omitempty"`  // a day such as 2026-03-02
 	To      string   `json:"to,omitempty"`    // the last day
 	Model   string   `json:"model,omitempty"` // how sales are credited: last (the default), first or linear
-	Stale   bool     `json:"stale,omitempty"` // do not wait for what is still being processed
+	Time    string   `json:"time,omitempty"`  // a fact's: event (the default), received, or click, which puts a sale on its touch's day
+	Sort    []string `json:"sort,omitempty"`  // columns, each perhaps with :asc or :desc
+	Top     int      `json:"top,omitempty"`
+	Totals  bool     `json:"totals,omitempty"`
+	Compare bool     `json:"compare,omitempty"` // with as many days just before
+	Stale   bool     `json:"stale,omitempty"`   // do not wait for what is still being processed
 }
 
 func (r ReportRequest) query() url.Values {
 	return url.Values{
 		"by": {strings.Join(r.By, ",")}, "metrics": {strings.Join(r.Metrics, ",")}, "where": r.Where,
-		"from": {r.From}, "to": {r.To}, "model": {r.Model}, "stale": flag(r.Stale),
+		"from": {r.From}, "to": {r.To}, "model": {r.Model}, "time": {r.Time}, "stale": flag(r.Stale),
+		"sort": {strings.Join(r.Sort, ",")}, "top": {strconv.Itoa(r.Top)}, "totals": flag(r.Totals), "compare": flag(r.Compare),
 	}
 }
 
@@ -32,6 +39,7 @@ func (r ReportRequest) query() url.Values {
 type Report struct {
 	Columns  []Column         `json:"columns"`
 	Items    []map[string]any `json:"items" doc:"Texts and money are strings; counts and ratios are numbers; a ratio of nothing is null"`
+	Totals   map[string]any   `json:"totals,omitempty" doc:"The metrics over all the rows; on the first page, if asked for"`
 	Next     string           `json:"next,omitempty" doc:"The cursor of the next page; absent on the last"`
 	Currency string           `json:"currency"`
 	Timezone string           `json:"timezone"`
@@ -40,9 +48,11 @@ type Report struct {
 
 // Column is a dimension or a metric.
 type Column struct {
-	Name    string `json:"name"`
-	Kind    string `json:"kind" enum:"text,count,money,ratio"`
-	Meaning string `json:"meaning,omitempty"`
+	Name    string   `json:"name"`
+	Kind    string   `json:"kind" enum:"text,count,money,ratio,number"`
+	Meaning string   `json:"meaning,omitempty"`
+	Formula string   `json:"formula,omitempty"`
+	Fields  []string `json:"fields,omitempty" doc:"The facts' columns that a metric reads"`
 }
 
 // Report returns a page of a report: the first if cursor is empty. Numbers in it are json.Numbers.
@@ -51,6 +61,36 @@ func (c *Client) Report(ctx context.Context, report ReportRequest, cursor string
 	query.Set("cursor", cursor)
 	query.Set("limit", strconv.Itoa(MaxPageSize))
 	return get[Report](ctx, c, "/v1/report", query)
+}
+
+// Figure names one figure of a report: a metric, and the conditions of its row.
+type Figure struct {
+	Metric                string
+	Where                 []string
+	From, To, Model, Time string
+}
+
+// FigureEvent is an event that adds something to a figure.
+type FigureEvent struct {
+	ID       string    `json:"id"`
+	Type     string    `json:"type"`
+	Time     time.Time `json:"time"`
+	Received time.Time `json:"received"`
+	Status   string    `json:"status"`
+	Reason   string    `json:"reason,omitempty"`
+	Amount   string    `json:"amount" doc:"What it adds to the metric, or to a ratio's dividend"`
+	Divisor  string    `json:"divisor,omitempty" doc:"What it adds to a ratio's divisor"`
+	Source   string    `json:"source,omitempty"`
+	Import   string    `json:"import,omitempty"`
+	File     string    `json:"file,omitempty"`
+	Line     int64     `json:"line,omitempty"`
+}
+
+// FigureEvents lists the events behind a figure, in the order of their arrival.
+func (c *Client) FigureEvents(ctx context.Context, f Figure) iter.Seq2[FigureEvent, error] {
+	return list[FigureEvent](ctx, c, "/v1/report/events", url.Values{
+		"metric": {f.Metric}, "where": f.Where, "from": {f.From}, "to": {f.To}, "model": {f.Model}, "time": {f.Time},
+	})
 }
 
 // Export is a whole report, or a sheet of campaigns, as a file. Close it.

@@ -16,7 +16,7 @@ var (
 func month(w *bufio.Writer, r *rand.Rand, events, advertisers int) {
 	visitors := max(events/10, 1)
 	popular, terms, keywords := rand.NewZipf(r, 1.2, 4, uint64(advertisers-1)), rand.NewZipf(r, 1.1, 4, 200_000), rand.NewZipf(r, 1.2, 2, 199)
-	start, step := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), 30*24*time.Hour/time.Duration(events)
+	start, step := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), 30*24*time.Hour/time.Duration(max(events, 1))
 	for written := 0; written < events; {
 		v := int(float64(visitors) * r.Float64() * r.Float64())
 		user, agent := uint64(v+1)*0x9e3779b97f4a7c15, fmt.Sprintf(browsers[v%len(browsers)], v%10)

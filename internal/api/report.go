@@ -7,7 +7,6 @@ import (
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/platform"
-	"github.com/permille/permille/internal/report"
 )
 
 // ReportInput is exported only so that huma can set it where it is embedded.
@@ -18,11 +17,26 @@ type ReportInput struct {
 	From    string   `query:"from" doc:"The first day, such as 2026-03-02"`
 	To      string   `query:"to" doc:"The last day"`
 	Model   string   `query:"model" doc:"How sales are credited: last (the default), first or linear"`
+	Time    string   `query:"time" doc:"A fact's time: event (the default), received, or click, which puts a sale on its touch's day"`
+	Sort    []string `query:"sort" doc:"Columns, with commas between them, each perhaps with :asc or :desc. A metric has its largest first"`
+	Top     int      `query:"top" doc:"Only so many rows: by sort, or else by the first metric"`
+	Totals  bool     `query:"totals" doc:"Add the metrics over all the rows. A file has them as its last row"`
+	Compare bool     `query:"compare" doc:"Add each metric for as many days just before, and its change"`
 	Stale   bool     `query:"stale" doc:"Do not wait for what is still being processed"`
 }
 
 type reportPageInput struct {
 	ReportInput
+	Paging
+}
+
+type figureInput struct {
+	Metric string   `query:"metric" required:"true"`
+	Where  []string `query:"where,explode" maxItems:"1000" doc:"The report's own, and dimension=value for each cell that names the figure's row"`
+	From   string   `query:"from"`
+	To     string   `query:"to"`
+	Model  string   `query:"model"`
+	Time   string   `query:"time"`
 	Paging
 }
 
@@ -41,6 +55,12 @@ func (s *server) addReportRoutes() {
 	export.Responses = map[string]*huma.Response{"200": {Description: "The file"}}
 	huma.Register(s.huma, export, s.export)
 
+	handle(s, s.operation("GET /v1/report/events", "figure-events", "List the events behind a figure", readers),
+		func(ctx context.Context, caller platform.Caller, in *figureInput) (*client.Page[client.FigureEvent], error) {
+			figure := client.Figure{Metric: in.Metric, Where: in.Where, From: in.From, To: in.To, Model: in.Model, Time: in.Time}
+			return s.platform.FigureEvents(ctx, caller, figure, platform.Paging(in.Paging))
+		})
+
 	handle(s, s.operation("GET /v1/dictionary", "dictionary", "List the dimensions and metrics", readers),
 		func(context.Context, platform.Caller, *struct{}) (*client.Dictionary, error) {
 			return platform.Dictionary(), nil
@@ -58,5 +78,5 @@ func (s *server) export(ctx context.Context, in *exportInput) (*huma.StreamRespo
 // downloadReport closes the report.
 func downloadReport(ctx context.Context, r *platform.Report, format string) (*huma.StreamResponse, error) {
 	defer r.Close()
-	return download("report", format, r.Columns, r.AsOf, func(write func([]string) error) error { return r.Run(ctx, report.Page{}, write) })
+	return download("report", format, r.Columns, r.AsOf, func(write func([]string) error) error { return r.Run(ctx, write) })
 }

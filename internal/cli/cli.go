@@ -38,6 +38,8 @@ type commands struct {
 	Import  importCommand  `cmd:"" help:"Take in files of events."`
 	Auction auctionCommand `cmd:"" existing:"" help:"Run an auction, and say what became of each ad."`
 	Report  reportCommand  `cmd:"" existing:"" help:"Add up the events."`
+	Metrics metricsCommand `cmd:"" help:"List the metrics, with their definitions and fields."`
+	Events  eventsCommand  `cmd:"" existing:"" help:"List the events behind a report's figure, with their files and lines."`
 	Saved   savedCommand   `cmd:"" help:"Save reports, and send them on a schedule."`
 	Account accountCommand `cmd:"" help:"List accounts, and move money."`
 	Refund  refundCommand  `cmd:"" existing:"" help:"Take a click back."`

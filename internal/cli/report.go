@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,26 +22,25 @@ type reportCommand struct {
 // reportFlags are those of a report, and of a saved one.
 type reportFlags struct {
 	By      []string `placeholder:"DIMENSION" help:"Group by any of: ${dimensions}."`
-	Metrics []string `placeholder:"METRIC" help:"Any of: ${metrics} (default: ${default_metrics})."`
+	Metrics []string `placeholder:"METRIC" help:"Any that permille metrics lists (default: ${default_metrics})."`
 	Where   []string `sep:"none" placeholder:"DIMENSION=VALUE" help:"Keep only what matches. Repeat it for more values or dimensions."`
 	From    string   `placeholder:"DAY" help:"The first day, such as 2026-03-02."`
 	To      string   `placeholder:"DAY" help:"The last day."`
 	Model   string   `placeholder:"MODEL" help:"Credit a sale to its last touch (the default), its first, or linear to all."`
+	Time    string   `placeholder:"TIME" help:"Go by the time of the event (the default), when it was received, or for a sale its click."`
+	Sort    []string `placeholder:"COLUMN" help:"Sort by these. A metric has its largest first, unless it ends in :asc; a dimension may end in :desc."`
+	Top     int      `placeholder:"N" help:"Keep so many rows: by --sort, or else by the first metric."`
+	Totals  bool     `help:"End with the totals of all the rows."`
+	Compare bool     `help:"Add each metric for as many days just before --from, and its change."`
 	Stale   bool     `help:"Do not wait for what is still being processed."`
 }
 
 func reportHelp() kong.Vars {
-	var dimensions, metrics []string
+	var dimensions []string
 	for _, dimension := range report.Dimensions {
 		dimensions = append(dimensions, dimension.Name)
 	}
-	for _, metric := range report.Metrics {
-		metrics = append(metrics, metric.Name)
-	}
-	return kong.Vars{
-		"dimensions": strings.Join(dimensions, ", "), "metrics": strings.Join(metrics, ", "),
-		"default_metrics": strings.Join(report.DefaultMetrics, ", "),
-	}
+	return kong.Vars{"dimensions": strings.Join(dimensions, ", "), "default_metrics": strings.Join(report.DefaultMetrics, ", ")}
 }
 
 func (r *reportCommand) Run(ctx context.Context, server *client.Client) error {
@@ -65,59 +62,35 @@ func warnStale(asOf time.Time) {
 	warn("As of %s.", asOf.Format(time.RFC3339))
 }
 
-type explainCommand struct {
-	ID string `arg:"" name:"event-id"`
+type metricsCommand struct{ output }
+
+func (m *metricsCommand) Run() error {
+	return printAll(&m.output, table.Texts("metric", "kind", "meaning", "fields", "formula"), func(yield func(report.Metric, error) bool) {
+		for i := 0; i < len(report.Metrics) && yield(report.Metrics[i], nil); i++ {
+		}
+	}, func(m report.Metric) []string {
+		return []string{m.Name, string(m.Kind), m.Meaning, strings.Join(m.Fields(), ", "), m.Formula()}
+	})
+}
+
+type eventsCommand struct {
+	Metric string   `arg:"" help:"The figure's metric."`
+	Where  []string `sep:"none" placeholder:"DIMENSION=VALUE" help:"The report's own, and one for each cell that names the figure's row."`
+	From   string   `placeholder:"DAY" help:"As for report."`
+	To     string   `placeholder:"DAY" help:"As for report."`
+	Model  string   `placeholder:"MODEL" help:"As for report."`
+	Time   string   `placeholder:"TIME" help:"As for report."`
 	output
 }
 
-func (e *explainCommand) Run(ctx context.Context, server *client.Client) error {
-	events := server.Explain(ctx, e.ID)
-	if e.Format != "" || e.Output != "" {
-		columns := slices.Concat(table.Texts("type", "time", "received", "visitor", "advertiser", "campaign", "status", "reason"),
-			table.Of(table.Money, "price", "cash", "bonus", "overdelivery", "refunded"), table.Texts("file"), table.Of(table.Count, "line"), table.Texts("why"))
-		return printAll(&e.output, columns, events, func(x client.Explanation) []string {
-			return []string{
-				x.Type, x.Time.Format(time.RFC3339Nano), x.Received.Format(time.RFC3339Nano), x.Visitor, x.Fields["advertiser"], x.Fields["campaign"],
-				x.Status, x.Reason, x.Price, x.Cash, x.Bonus, x.Overdelivery, x.Refunded, x.File, strconv.FormatInt(x.Line, 10), x.Why,
-			}
-		})
-	}
-	first := true
-	for x, err := range events {
-		if err != nil {
-			return err
-		} else if !first {
-			say("")
+func (e *eventsCommand) Run(ctx context.Context, server *client.Client) error {
+	columns := slices.Concat(table.Texts("id", "type", "time", "received", "status", "reason"), table.Of(table.Number, "amount", "divisor"),
+		table.Texts("source", "import", "file"), table.Of(table.Count, "line"))
+	figure := client.Figure{Metric: e.Metric, Where: e.Where, From: e.From, To: e.To, Model: e.Model, Time: e.Time}
+	return printAll(&e.output, columns, server.FigureEvents(ctx, figure), func(x client.FigureEvent) []string {
+		return []string{
+			x.ID, x.Type, x.Time.Format(time.RFC3339Nano), x.Received.Format(time.RFC3339Nano), x.Status, x.Reason,
+			x.Amount, x.Divisor, x.Source, x.Import, x.File, strconv.FormatInt(x.Line, 10),
 		}
-		first = false
-		tell(x)
-	}
-	return nil
-}
-
-func tell(x client.Explanation) {
-	verdict := x.Status
-	if x.Reason != "" {
-		verdict += " (" + x.Reason + ")"
-	}
-	say("%s %s: %s", x.Type, x.Fields["id"], verdict)
-	say("  %s", x.Why)
-	field := func(name, value string) { say("  %-12s %s", name, value) }
-	field("time", x.Time.Format(time.RFC3339Nano))
-	field("received", x.Received.Format(time.RFC3339Nano))
-	if x.File != "" {
-		field("from", x.File+":"+strconv.FormatInt(x.Line, 10))
-	}
-	field("price", x.Price)
-	for _, name := range slices.Sorted(maps.Keys(x.Fields)) {
-		if name != "id" {
-			field(name, x.Fields[name])
-		}
-	}
-	if x.Person != nil {
-		field("person", strings.Join(x.Person, ", "))
-	}
-	for _, c := range x.Credits {
-		field(c.Model, strings.Join(append([]string{fmt.Sprintf("%s to %s, for %s at %s", c.Sales, c.Campaign, c.Touch, c.Time.Format(time.RFC3339))}, c.Kinds...), ", "))
-	}
+	})
 }

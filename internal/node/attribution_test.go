@@ -13,7 +13,6 @@ import (
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/node"
-	"github.com/permille/permille/internal/table"
 )
 
 const sellers = `
@@ -48,12 +47,7 @@ const orders = "type,id,user,campaign,item,advertiser,value,ref"
 
 func (s *shop) credited(model string) []string {
 	s.t.Helper()
-	export, err := s.ExportReport(s.t.Context(), client.ReportRequest{By: []string{"campaign"}, Metrics: []string{"conversions", "sales", "spend"}, Model: model}, "csv")
-	s.check(err)
-	defer export.Close()
-	text, err := io.ReadAll(export)
-	s.check(err)
-	return strings.Fields(strings.TrimPrefix(string(text), table.ByteOrderMark))[1:]
+	return s.csvOf("campaign", "conversions sales spend", client.ReportRequest{Model: model})
 }
 
 func TestSharesAddUpToTheWholeSale(t *testing.T) {
@@ -83,8 +77,12 @@ func TestTheWindowHoldsBothItsEndsHoweverLateEitherArrives(t *testing.T) {
 	s := openSellers(t)
 	s.log(orders, "06-06 10:00,conversion,o1,u,,boot,a,80,", "06-08 10:00:01,conversion,o2,u,,boot,a,30,", "06-08 10:00,conversion,o3,u,,boot,a,1,",
 		"06-01 10:00,conversion,o4,u,,boot,a,2,", "06-01 09:59:59,conversion,o5,u,,boot,a,4,")
+	s.rollUp()
 	s.restart()
 	s.log(orders, "06-01 10:00,click,1,u,x,boot,,,")
+	s.rollUp()
+	rows(t, s.csvOf("day", "conversions sales", client.ReportRequest{Time: "click"}), "2027-06-01,3.00,83.00")
+	rows(t, s.csvOf("day", "clicks sales", client.ReportRequest{Time: "received"}), "2027-12-01,1,83.00")
 	rows(t, s.csv("day", "conversions sales"), "2027-06-01,1.00,2.00", "2027-06-06,1.00,80.00", "2027-06-08,1.00,1.00")
 }
 
@@ -279,7 +277,7 @@ func TestTheOrderOfArrivalNeverChangesAReport(t *testing.T) {
 		for part := range slices.Chunk(lines, 60+random.IntN(100)) {
 			s.log(orders+",to", part...)
 		}
-		got := slices.Concat(s.credited("last"), s.credited("first"), s.credited("linear"), s.csv("day item", "conversions sales spend new_users"), []string{s.balance("a")})
+		got := slices.Concat(s.credited("last"), s.credited("first"), s.credited("linear"), s.csv("day item", "conversions sales returned_sales halo_sales new_to_brand_sales spend new_users total_users active_users retention_1"), []string{s.balance("a")})
 		if first == nil {
 			first = got
 			equal(t, "commissions were paid", s.balance("a") != "1000.00" && len(got) > 25, true)

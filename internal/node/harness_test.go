@@ -104,7 +104,13 @@ func (s *shop) send(events ...client.Event) {
 // csv returns a report's rows, without the header.
 func (s *shop) csv(by, metrics string, where ...string) []string {
 	s.t.Helper()
-	export, err := s.ExportReport(s.t.Context(), client.ReportRequest{By: strings.Fields(by), Metrics: strings.Fields(metrics), Where: where}, "csv")
+	return s.csvOf(by, metrics, client.ReportRequest{Where: where})
+}
+
+func (s *shop) csvOf(by, metrics string, request client.ReportRequest) []string {
+	s.t.Helper()
+	request.By, request.Metrics = strings.Fields(by), strings.Fields(metrics)
+	export, err := s.ExportReport(s.t.Context(), request, "csv")
 	s.check(err)
 	defer export.Close()
 	text, err := io.ReadAll(export)

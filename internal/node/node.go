@@ -47,6 +47,7 @@ type Node struct {
 
 	platform     *platform.Platform
 	runtime      stream.Runtime
+	warehouse    warehouse.Warehouse
 	cluster      *Cluster
 	closeStorage func() error
 }
@@ -66,11 +67,10 @@ func Open(config Config) (*Node, error) {
 	if config.Cluster != nil {
 		openStorage = n.joinCluster
 	}
-	tables, err := openStorage(config)
-	if err != nil {
+	if n.warehouse, err = openStorage(config); err != nil {
 		return nil, err
 	}
-	n.platform = platform.New(n.runtime, tables, notify.New(mail, config.Now), config.Now)
+	n.platform = platform.New(n.runtime, n.warehouse, notify.New(mail, config.Now), config.Now)
 	n.Handler = api.New(n.platform, n.LocalKey)
 	if config.Cluster != nil && config.Cluster.OnlyProcess {
 		n.Handler = n.keepPrivate(n.Handler)

@@ -16,7 +16,11 @@ const (
 
 	firstHousekeeping    = 10 * time.Minute
 	housekeepingInterval = 24 * time.Hour
-	deliveryInterval     = 5 * time.Second
+
+	rollUpInterval = 5 * time.Second
+	// rollUpFacts are few enough for every report to read, and enough to be worth a part in each rollup.
+	rollUpFacts      = 250_000
+	deliveryInterval = 5 * time.Second
 )
 
 // Serve answers requests until ctx ends, and then lets those in progress finish.
@@ -35,6 +39,7 @@ func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	background.Go(func() { n.keepHouse(ctx) })
+	background.Go(func() { n.keepRollingUp(ctx) })
 	background.Go(func() { n.keepDelivering(ctx) })
 	background.Go(func() {
 		select {
@@ -88,3 +93,27 @@ func (n *Node) DeliverDue(ctx context.Context) error { return n.platform.Deliver
 
 // Housekeep does a server's daily work.
 func (n *Node) Housekeep(ctx context.Context) error { return n.platform.ForgetOldIDs(ctx) }
+
+func (n *Node) keepRollingUp(ctx context.Context) {
+	for wait := rollUpInterval; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		wait = rollUpInterval
+		if err := n.RollUp(ctx, rollUpFacts); err != nil && ctx.Err() == nil {
+			slog.Warn("facts could not be rolled up, so long reports are slower", "error", err)
+			wait = time.Minute
+		}
+	}
+}
+
+// RollUp adds facts to the rollups for as long as at least so many wait.
+func (n *Node) RollUp(ctx context.Context, atLeast int64) error {
+	for {
+		if rolled, err := n.warehouse.RollUp(ctx, atLeast); err != nil || rolled == 0 {
+			return err
+		}
+	}
+}

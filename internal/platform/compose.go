@@ -15,7 +15,6 @@ import (
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/notify"
-	"github.com/permille/permille/internal/report"
 	"github.com/permille/permille/internal/table"
 )
 
@@ -112,7 +111,7 @@ func (p *Platform) runForMessage(ctx context.Context, saved *catalog.SavedReport
 		message.Note = "For " + saved.Advertiser + ". " + message.Note
 	}
 	size := 0
-	return message, r.Run(ctx, report.Page{}, func(cells []string) error {
+	return message, r.Run(ctx, func(cells []string) error {
 		message.Rows, size = append(message.Rows, slices.Clone(cells)), size+len(strings.Join(cells, ""))
 		if len(message.Rows)*len(cells) > maxSentCells || size > maxSentBytes {
 			return fault.New(fault.TooLarge, "a report that is sent may have %d cells and %d MiB of text; narrow it", maxSentCells, maxSentBytes>>20)

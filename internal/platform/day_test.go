@@ -18,7 +18,6 @@ import (
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/money"
 	"github.com/permille/permille/internal/platform"
-	"github.com/permille/permille/internal/report"
 	"github.com/permille/permille/internal/stream/local"
 	"github.com/permille/permille/internal/warehouse/duck"
 )
@@ -158,7 +157,7 @@ func TestASimulatedDaySpendsBudgetsEvenlyAndNoMore(t *testing.T) {
 	figures, err := d.OpenReport(t.Context(), admin, client.ReportRequest{By: []string{"campaign", "day"}, Metrics: []string{"spend", "overdelivery"}})
 	d.check(err)
 	defer figures.Close()
-	d.check(figures.Run(t.Context(), report.Page{}, func(cells []string) error {
+	d.check(figures.Run(t.Context(), func(cells []string) error {
 		spent, _ := money.Parse(cells[2])
 		over, err := money.Parse(cells[3])
 		if spend, overdelivery = spend+spent, overdelivery+over; cells[1] == midnight.Format(time.DateOnly) {

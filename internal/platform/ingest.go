@@ -13,7 +13,6 @@ import (
 	"github.com/permille/permille/internal/edge"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
-	"github.com/permille/permille/internal/report"
 	"github.com/permille/permille/internal/source"
 	"github.com/permille/permille/internal/stream"
 )
@@ -191,7 +190,7 @@ func (p *Platform) outcomes(ctx context.Context, importID string) ([]client.Outc
 	}
 	defer summary.Close()
 	outcomes := []client.Outcome{}
-	err = summary.Run(ctx, report.Page{}, func(cells []string) error {
+	err = summary.Run(ctx, func(cells []string) error {
 		events, err := strconv.ParseInt(cells[2], 10, 64)
 		outcomes = append(outcomes, client.Outcome{Status: cells[0], Reason: cells[1], Events: events, Spend: cells[3]})
 		return err

@@ -18,8 +18,9 @@ type Report struct {
 	Columns []table.Column
 	AsOf    time.Time
 
-	query *report.Query
-	view  warehouse.View
+	query  *report.Query
+	view   warehouse.View
+	totals bool
 }
 
 // OpenReport checks a request, and waits for what has been acknowledged unless the request says not to.
@@ -31,14 +32,17 @@ func (p *Platform) OpenReport(ctx context.Context, caller Caller, request client
 		}
 		return cat.Zone(cat.Advertisers[advertiser])
 	}
-	query, err := report.Parse(report.Request{By: request.By, Metrics: request.Metrics, Where: request.Where, From: request.From, To: request.To, Model: request.Model}, zoneOf)
+	query, err := report.Parse(report.Request{
+		By: request.By, Metrics: request.Metrics, Where: request.Where, From: request.From, To: request.To,
+		Model: request.Model, Time: request.Time, Sort: request.Sort, Top: request.Top, Compare: request.Compare,
+	}, zoneOf, p.now().UnixMilli())
 	if err != nil {
 		return nil, err
 	}
 	if caller.Role == catalog.RoleAdvertiser {
 		query.Restrict(caller.visible(cat))
 	}
-	r := &Report{Columns: query.Columns(), AsOf: instant(p.now().UnixMilli()), query: query}
+	r := &Report{Columns: query.Columns(), AsOf: instant(p.now().UnixMilli()), query: query, totals: request.Totals}
 	if request.Stale {
 		r.view = p.warehouse.View()
 		r.AsOf = instant(r.view.AsOf())
@@ -48,9 +52,19 @@ func (p *Platform) OpenReport(ctx context.Context, caller Caller, request client
 	return r, err
 }
 
-// Run passes the cells of each row on a page to visit, which must not keep them.
-func (r *Report) Run(ctx context.Context, page report.Page, visit func(cells []string) error) error {
-	return r.query.Run(ctx, r.view, page, visit)
+// Run passes the cells of each row to visit, which must not keep them. Any totals are the last row.
+func (r *Report) Run(ctx context.Context, visit func(cells []string) error) error {
+	err := r.query.Run(ctx, r.view, report.Page{}, visit)
+	if err != nil || !r.totals || r.Columns[0].Kind != table.Text { // with no dimension, the one row is the total
+		return err
+	}
+	totals, err := r.query.Totals(ctx, r.view)
+	if err != nil {
+		return err
+	}
+	label := make([]string, len(r.Columns)-len(totals))
+	label[0] = "Total"
+	return visit(append(label, totals...))
 }
 
 // Close lets go of the facts.
@@ -58,7 +72,7 @@ func (r *Report) Close() { r.view.Close() }
 
 // ReportPage returns a page of a report.
 func (p *Platform) ReportPage(ctx context.Context, caller Caller, request client.ReportRequest, paging Paging) (*client.Report, error) {
-	last, err := after[[]string](paging)
+	last, err := after[report.Page](paging)
 	if err != nil {
 		return nil, err
 	}
@@ -68,12 +82,9 @@ func (p *Platform) ReportPage(ctx context.Context, caller Caller, request client
 	}
 	defer r.Close()
 	page := newPager[map[string]any](paging)
-	err = r.Run(ctx, report.Page{After: last, Limit: paging.Limit + 1}, func(cells []string) error {
-		row := make(map[string]any, len(cells))
-		for i, column := range r.Columns {
-			row[column.Name] = column.Value(cells[i])
-		}
-		return page.add(row, slices.Clone(cells[:len(request.By)]))
+	last.Limit = paging.Limit + 1
+	err = r.query.Run(ctx, r.view, last, func(cells []string) error {
+		return page.add(itemOf(r.Columns, cells), report.Page{After: slices.Clone(cells[:len(request.By)]), Skip: last.Skip + len(page.Items) + 1})
 	})
 	result := &client.Report{
 		Items: page.Items, Next: page.Next, AsOf: r.AsOf,
@@ -82,7 +93,20 @@ func (p *Platform) ReportPage(ctx context.Context, caller Caller, request client
 	for _, column := range r.Columns {
 		result.Columns = append(result.Columns, client.Column{Name: column.Name, Kind: string(column.Kind)})
 	}
+	if err == nil && request.Totals && paging.Cursor == "" {
+		var totals []string
+		totals, err = r.query.Totals(ctx, r.view)
+		result.Totals = itemOf(r.Columns[len(request.By):], totals)
+	}
 	return result, err
+}
+
+func itemOf(columns []table.Column, cells []string) map[string]any {
+	item := make(map[string]any, len(cells))
+	for i, cell := range cells {
+		item[columns[i].Name] = columns[i].Value(cell)
+	}
+	return item
 }
 
 // Dictionary lists the dimensions and metrics.
@@ -92,7 +116,7 @@ func Dictionary() *client.Dictionary {
 		dictionary.Dimensions = append(dictionary.Dimensions, client.Column{Name: d.Name, Kind: string(table.Text), Meaning: d.Meaning})
 	}
 	for _, m := range report.Metrics {
-		dictionary.Metrics = append(dictionary.Metrics, client.Column{Name: m.Name, Kind: string(m.Kind), Meaning: m.Meaning})
+		dictionary.Metrics = append(dictionary.Metrics, client.Column{Name: m.Name, Kind: string(m.Kind), Meaning: m.Meaning, Formula: m.Formula(), Fields: m.Fields()})
 	}
 	return &dictionary
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,13 +16,23 @@ const (
 	localSpanLayout = "2006-01-02T15:04"
 )
 
-// spanSQL returns a fact's day as a calendar.Day, or the instant at which its hour or minute starts.
-func (q *Query) spanSQL(millis int64) string {
-	local := "(time + " + offsetSQL(q.zone) + ")"
+// Clocks are the times by which a fact can be reported, as SQL.
+var Clocks = map[string]string{"event": "time", "received": "received", "click": "if(touched = 0, time, touched)"}
+
+// period is how many days before the report's own some facts lie. They are shown beside those that many days later.
+type period calendar.Day
+
+// spanSQL returns the day of a time as a calendar.Day, or the instant at which its hour or minute starts.
+func (q *Query) spanSQL(at string, millis int64, back period) string {
+	offset := offsetSQL(q.zone, at)
 	if millis == calendar.DayMillis { // a day is added so that nothing negative is divided
-		return fmt.Sprintf("((%s + %d) // %d - 1)", local, millis, millis)
+		return fmt.Sprintf("((%s + %s + %d) // %[3]d + (%d))", at, offset, millis, back-1)
 	}
-	return fmt.Sprintf("(time - (%s + %d) %% %d)", local, calendar.DayMillis, millis)
+	start := fmt.Sprintf("%s - (%[1]s + %s + %d) %% %d", at, offset, calendar.DayMillis, millis)
+	if shift := calendar.Day(back).Start(); back != 0 { // to the same reading of the clock
+		start += fmt.Sprintf(" + %d + %s - %s", shift, offset, offsetSQL(q.zone, fmt.Sprint(at, " + ", shift)))
+	}
+	return "(" + start + ")"
 }
 
 func (q *Query) formatSpan(dimension Dimension, value int64) string {
@@ -49,9 +60,13 @@ func (q *Query) parseSpan(dimension Dimension, text string) (int64, error) {
 
 var offsets sync.Map
 
-// offsetSQL returns a zone's offset at a fact's time, as a binary search over the zone's changes.
+// offsetSQL returns a zone's offset at a time, as a binary search over the zone's changes.
 // Reports thus use the same zone data as budgets do, and not the database's own.
-func offsetSQL(zone calendar.Zone) string {
+func offsetSQL(zone calendar.Zone, at string) string {
+	return strings.ReplaceAll(offsetsOf(zone), "{at}", at)
+}
+
+func offsetsOf(zone calendar.Zone) string {
 	if known, ok := offsets.Load(zone); ok {
 		return known.(string)
 	}
@@ -79,5 +94,5 @@ func searchOffsets(starts []time.Time) string {
 	if early == late {
 		return early
 	}
-	return fmt.Sprintf("if(time < %d, %s, %s)", starts[half].UnixMilli(), early, late)
+	return fmt.Sprintf("if({at} < %d, %s, %s)", starts[half].UnixMilli(), early, late)
 }

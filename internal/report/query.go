@@ -2,14 +2,12 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
-	"github.com/permille/permille/internal/table"
 )
 
 // Request is a report as its user spells it.
@@ -18,6 +16,10 @@ type Request struct {
 	Where       []string // "dimension=value". A fact must match one of the values given for each dimension
 	From, To    string   // days, both included
 	Model       string   // one of Models; the default is last
+	Time        string   // one of Clocks; the default is event
+	Sort        []string // columns, each perhaps with :asc or :desc
+	Top         int
+	Compare     bool // with as many days just before
 }
 
 // Query is a request that has been checked against the dictionary.
@@ -27,7 +29,13 @@ type Query struct {
 	filters  []filter
 	from, to *calendar.Day
 	zone     calendar.Zone
+	today    calendar.Day
 	model    event.CreditKind
+	clock    string
+	columns  []column
+	order    []ordering
+	top      int
+	raw      bool // it reads no rollup
 }
 
 type filter struct {
@@ -36,10 +44,12 @@ type filter struct {
 }
 
 // Parse checks a request. zoneOf gives an advertiser's time zone, and the platform's for "".
-func Parse(request Request, zoneOf func(advertiser string) calendar.Zone) (*Query, error) {
-	q := &Query{zone: zoneOf(""), model: Models[strings.ToLower(cmp.Or(request.Model, "last"))]}
+func Parse(request Request, zoneOf func(advertiser string) calendar.Zone, now int64) (*Query, error) {
+	q := &Query{zone: zoneOf(""), model: Models[strings.ToLower(cmp.Or(request.Model, "last"))], clock: Clocks[strings.ToLower(cmp.Or(request.Time, "event"))]}
 	if q.model == 0 {
 		return nil, invalid("the model is %s; it must be last, first or linear", fault.Quote(request.Model))
+	} else if q.clock == "" {
+		return nil, invalid("the time is %s; it must be event, received or click", fault.Quote(request.Time))
 	}
 	var err error
 	if q.by, err = lookUp("dimension", request.By, Dimensions, dimensionName); err != nil {
@@ -59,6 +69,8 @@ func Parse(request Request, zoneOf func(advertiser string) calendar.Zone) (*Quer
 	for _, f := range q.filters {
 		if f.dimension.Name == "advertiser" && len(f.values) == 1 {
 			q.zone = zoneOf(f.values[0])
+		} else if f.dimension.millis != 0 && slices.ContainsFunc(q.metrics, func(m Metric) bool { return m.sum.source == newUsersEver }) {
+			return nil, invalid("a running total cannot be filtered by %s; give from and to", f.dimension.Name)
 		}
 	}
 	if q.from, err = parseDay("from", request.From); err != nil {
@@ -70,7 +82,11 @@ func Parse(request Request, zoneOf func(advertiser string) calendar.Zone) (*Quer
 	if q.from != nil && q.to != nil && *q.from > *q.to {
 		return nil, invalid("from (%s) is after to (%s)", q.from, q.to)
 	}
-	return q, nil
+	q.today = q.zone.Day(now)
+	if err := q.layOut(request.Compare); err != nil {
+		return nil, err
+	}
+	return q, q.arrange(request.Sort, request.Top)
 }
 
 func invalid(format string, args ...any) error {
@@ -143,16 +159,3 @@ func (q *Query) Restrict(advertisers []string) {
 
 // Zone is the time zone of the report's days and hours.
 func (q *Query) Zone() calendar.Zone { return q.zone }
-
-// Columns are the dimensions and then the metrics.
-func (q *Query) Columns() (columns []table.Column) {
-	for _, dimension := range q.by {
-		columns = append(columns, table.Column{Name: dimension.Name, Kind: table.Text})
-	}
-	for _, metric := range q.metrics {
-		columns = append(columns, table.Column{Name: metric.Name, Kind: metric.Kind})
-	}
-	return columns
-}
-
-func quoted(name string) string { return fmt.Sprintf("%q", name) }

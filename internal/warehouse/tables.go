@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
 )
@@ -20,7 +22,7 @@ type Column[Row any] struct {
 	Name   string
 	Text   func(*Row) string
 	Int    func(*Row) int64
-	Varied bool // its texts seldom repeat, so a dictionary would not pay
+	Varied bool // its values are scattered, so no encoding would pay
 }
 
 type (
@@ -41,6 +43,8 @@ var Facts = Table[event.Fact]{Name: "facts", Columns: append(textColumns(), []fa
 	{Name: "time_error", Int: func(f *event.Fact) int64 { return f.StatedTime - f.Time }},
 	{Name: "served", Int: func(f *event.Fact) int64 { return f.Served }},
 	{Name: "visitor_field", Text: func(f *event.Fact) string { return f.VisitorField.String() }},
+	{Name: "visitor_key", Int: func(f *event.Fact) int64 { return visitorKey(f.Visitor()) }, Varied: true},
+	{Name: "person_key", Int: personKey},
 	{Name: "pricing", Text: func(f *event.Fact) string { return event.PricingNames[f.Pricing] }},
 	{Name: "price", Int: func(f *event.Fact) int64 { return int64(f.Price) }},
 	{Name: "value", Int: func(f *event.Fact) int64 { return int64(f.Value) }},
@@ -80,6 +84,21 @@ func textColumns() (columns []factColumn) {
 		})
 	}
 	return columns
+}
+
+// visitorKey stands for a visitor where people are counted, since numbers compare far faster than texts. It is 0 for none.
+func visitorKey(visitor string) int64 {
+	if visitor == "" {
+		return 0
+	}
+	return int64(xxh3.HashString(visitor))
+}
+
+func personKey(f *event.Fact) int64 {
+	if f.Type != event.Person {
+		return 0
+	}
+	return visitorKey(f.Text[event.To])
 }
 
 func flag(yes bool) int64 {

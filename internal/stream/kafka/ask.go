@@ -211,7 +211,11 @@ func (r *Runtime) Barrier(ctx context.Context) error {
 // View implements warehouse.Warehouse. It stops where each lane was last said to be loaded, in all the tables.
 func (r *Runtime) View() warehouse.View { return r.sink.ViewBefore(r.peers.loadedLanes()) }
 
-// RollUp implements warehouse.Warehouse.
+// RollUp implements warehouse.Warehouse. It is the work of the node that loads the first lane, and waits while a backlog is being loaded.
 func (r *Runtime) RollUp(ctx context.Context, atLeast int64) (int64, error) {
+	loads, _ := r.shares.Load(loading)
+	if s, held := loads.(*share); !held || len(s.Partitions) == 0 || s.Partitions[0].Partition != 0 || time.Since(time.UnixMilli(r.lastBehind.Load())) < behindTime {
+		return 0, nil
+	}
 	return r.sink.RollUp(ctx, atLeast)
 }

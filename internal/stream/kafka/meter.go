@@ -17,6 +17,9 @@ import (
 // meterTime is about how far back rates look: a count fades to 1/e in that time.
 const meterTime = 10 * time.Second
 
+// behindTime is how long records wait for a stage that has a backlog.
+const behindTime = 2 * time.Second
+
 // fading returns the factor by which counts have faded since it was last called with a clock.
 func fading(clock *time.Time) float64 {
 	factor := math.Exp(-time.Since(*clock).Seconds() / meterTime.Seconds())

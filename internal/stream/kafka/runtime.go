@@ -58,12 +58,13 @@ type Runtime struct {
 	topics  topics
 	sink    warehouse.Sink
 
-	unsent  *semaphore.Weighted
-	watcher atomic.Pointer[stream.Watcher]
-	replies sync.Map // an inbox for each awaited reply's id
-	peers   peers
-	changed chan struct{} // asks for a beat at once
-	shares  sync.Map      // the latest share of each of this node's groups
+	unsent     *semaphore.Weighted
+	watcher    atomic.Pointer[stream.Watcher]
+	replies    sync.Map // an inbox for each awaited reply's id
+	peers      peers
+	changed    chan struct{} // asks for a beat at once
+	shares     sync.Map      // the latest share of each of this node's groups
+	lastBehind atomic.Int64  // when a stage last had a backlog, in Unix milliseconds
 
 	visitorNotes, ledgerNotes atomic.Int64 // how many each stage had sent when it last said
 

@@ -58,7 +58,9 @@ func (t *task) run(records []*kgo.Record) error {
 			messages, version, t.mark.Next = append(messages, m), max(version, m.version), record.Offset+1
 		}
 	}
-	t.meter.waited(records[len(records)-1].Timestamp)
+	if t.meter.waited(records[len(records)-1].Timestamp); t.meter.delay > behindTime {
+		t.w.lastBehind.Store(time.Now().UnixMilli())
+	}
 	edition, err := t.w.catalog.awaitVersion(t.w.life, version)
 	if err != nil {
 		return err

@@ -39,10 +39,16 @@ func New(files *lake.Lake, memoryBytes int64) *Warehouse {
 func (w *Warehouse) engine() (*sql.DB, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.db != nil {
-		return w.db, nil
+	var err error
+	if w.db == nil {
+		w.db, err = w.start(w.memoryBytes, "spill", "")
 	}
-	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&autoload_known_extensions=false")
+	return w.db, err
+}
+
+// start starts an engine that can reach only the lake.
+func (w *Warehouse) start(memoryBytes int64, spill, options string) (*sql.DB, error) {
+	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false&autoload_known_extensions=false"+options)
 	if err != nil {
 		return nil, err
 	}
@@ -56,11 +62,10 @@ func (w *Warehouse) engine() (*sql.DB, error) {
 		SET allowed_directories = [%s, %s];
 		SET enable_external_access = false;
 		SET lock_configuration = true`,
-		w.memoryBytes, literal(filepath.Join(w.lake.Dir(), "spill")), literal(w.lake.Dir()), literal(wildcards.Replace(w.lake.Dir()))))
+		memoryBytes, literal(filepath.Join(w.lake.Dir(), spill)), literal(w.lake.Dir()), literal(wildcards.Replace(w.lake.Dir()))))
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting DuckDB: %w", err), db.Close())
 	}
-	w.db = db
 	return db, nil
 }
 

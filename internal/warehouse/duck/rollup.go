@@ -10,9 +10,12 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2"
 
+	"github.com/permille/permille/internal/idle"
 	"github.com/permille/permille/internal/warehouse"
 	"github.com/permille/permille/internal/warehouse/lake"
 )
+
+const rollingBytes = 192 << 20
 
 // RollUp implements warehouse.Warehouse.
 func (w *Warehouse) RollUp(ctx context.Context, atLeast int64) (int64, error) {
@@ -23,10 +26,11 @@ func (w *Warehouse) RollUp(ctx context.Context, atLeast int64) (int64, error) {
 		return 0, nil
 	}
 	defer batch.Close()
-	db, err := w.engine()
+	db, err := w.start(rollingBytes, "rollup-spill", "&threads=1") // so a query runs on its caller's thread alone
 	if err != nil {
 		return 0, err
 	}
+	defer db.Close()
 	var parts []warehouse.Part
 	for _, file := range batch.Parts {
 		parts = append(parts, partOf(file))
@@ -77,6 +81,9 @@ func (s shelf) copy(ctx context.Context, rollup warehouse.Rollup, query, path st
 	if slices.Contains(rollup.Dimensions, "advertiser") {
 		order = "ORDER BY advertiser"
 	}
-	return rows, s.db.QueryRowContext(ctx, fmt.Sprintf("COPY (SELECT * REPLACE (%s) FROM (%s) %s) TO %s (FORMAT parquet, ROW_GROUP_SIZE 32768, USE_TMP_FILE false, WRITE_BLOOM_FILTER false)",
-		strings.Join(casts, ", "), query, order, literal(path))).Scan(&rows)
+	idle.Run(func() {
+		err = s.db.QueryRowContext(ctx, fmt.Sprintf("COPY (SELECT * REPLACE (%s) FROM (%s) %s) TO %s (FORMAT parquet, ROW_GROUP_SIZE 32768, USE_TMP_FILE false, WRITE_BLOOM_FILTER false)",
+			strings.Join(casts, ", "), query, order, literal(path))).Scan(&rows)
+	})
+	return rows, err
 }

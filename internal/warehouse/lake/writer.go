@@ -82,6 +82,8 @@ func newWriter[Row any](l *Lake, table warehouse.Table[Row]) *tableWriter[Row] {
 	group := parquet.Group{}
 	for _, column := range table.Columns {
 		switch {
+		case column.Int != nil && column.Varied:
+			group[column.Name] = parquet.Compressed(parquet.Int(64), &parquet.Uncompressed)
 		case column.Int != nil:
 			group[column.Name] = parquet.Encoded(parquet.Int(64), &parquet.DeltaBinaryPacked)
 		case column.Varied:
