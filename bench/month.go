@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -86,11 +87,12 @@ func (s *suite) importMonth(ctx context.Context, dir, data string) error {
 	if _, err := output(command(ctx, "go", append(workload, "0")...)); err != nil {
 		return err
 	}
-	zone := s.permille(ctx, data, "apply", "-")
-	zone.Stdin = strings.NewReader("advertisers: [{id: " + eastern + ", timezone: Asia/Shanghai}]")
-	if _, err := output(zone); err != nil {
+	file := filepath.Join(dir, "setup.yaml")
+	setup, err := os.ReadFile(file)
+	entry := "id: " + eastern + "\n"
+	if err = errors.Join(err, os.WriteFile(file, []byte(strings.Replace(string(setup), entry, entry+"    timezone: Asia/Shanghai\n", 1)), 0o600)); err != nil {
 		return err
-	} else if _, err := output(s.permille(ctx, data, "apply", filepath.Join(dir, "setup.yaml"))); err != nil {
+	} else if _, err := output(s.permille(ctx, data, "apply", file)); err != nil {
 		return err
 	}
 	writer, reader := command(ctx, "go", append(workload, strconv.Itoa(monthEvents))...), s.permille(ctx, data, "import", "-")
