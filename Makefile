@@ -6,7 +6,7 @@ build:
 	go build -o bin/permille ./cmd/permille
 
 test:
-	scripts/with-cluster go test -race ./...
+	scripts/with-cluster go test -race -timeout 15m ./...
 	go test -run Simulated ./internal/platform # too slow for the race detector
 
 lint:

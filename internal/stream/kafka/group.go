@@ -34,7 +34,7 @@ type assignment struct{ partitions []int32 }
 // enrol returns a membership and the settings of its client. onAssigned runs before anything is fetched.
 func (r *Runtime) enrol(group string, onAssigned func(*kgo.Client), more ...kgo.Opt) (*membership, []kgo.Opt) {
 	m := &membership{group: r.topics.group(group)}
-	m.member = m.group + "." + r.name
+	m.member = m.group + "." + r.name + "." + newID() // to take up an old transactional id would wipe out its last outcome
 	m.assigned.Store(&assignment{})
 	ctx, cancel := context.WithCancel(context.Background())
 	m.cancel = cancel

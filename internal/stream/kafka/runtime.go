@@ -175,6 +175,7 @@ func (r *Runtime) runStages() error {
 	if err := removeOtherCaches(r.options.Dir, r.topics.ID); err != nil {
 		return err
 	}
+	r.running.Go(r.keepMending)
 	r.keepRunning(visitorStage, func() error { return r.work(visitorStage) })
 	r.keepRunning(ledgerStage, func() error { return r.work(ledgerStage) })
 	return nil

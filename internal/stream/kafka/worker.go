@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 )
@@ -31,6 +32,9 @@ type worker struct {
 	input   topic
 	member  *membership
 	session *kgo.GroupTransactSession
+
+	producer int64          // of the last transaction
+	written  kadm.TopicsSet // by it
 
 	assigned   *assignment
 	tasks      map[int32]*task
@@ -67,9 +71,6 @@ func (r *Runtime) work(stage string) (err error) {
 		w.member.leave(w.session.Client())
 		w.release(func(*task) bool { return true })
 	}()
-	if _, _, err := w.session.Client().ProducerID(r.life); err != nil { // this aborts what an earlier try left open
-		return err
-	}
 	for err == nil {
 		err = w.turn()
 	}
@@ -271,8 +272,16 @@ func (w *worker) commit(records []*kgo.Record, try kgo.TransactionEndTry) (commi
 	defer context.AfterFunc(ctx, func() { // a record in flight cannot be cancelled in any other way
 		w.member.cancel()
 	})()
-	if err := w.session.Begin(); err != nil {
+	if err := w.awaitMarkers(ctx, w.producer, w.written); err != nil {
 		return false, err
+	} else if err := w.session.Begin(); err != nil {
+		return false, err
+	} else if w.producer, _, err = w.session.Client().ProducerID(ctx); err != nil {
+		return false, err
+	}
+	w.written = nil
+	for _, record := range records {
+		w.written.Add(record.Topic, record.Partition)
 	}
 	failure := w.session.ProduceSync(ctx, records...).FirstErr()
 	committed, err = w.session.End(ctx, try && failure == nil)
