@@ -66,7 +66,10 @@ type metricsCommand struct{ output }
 
 func (m *metricsCommand) Run() error {
 	return printAll(&m.output, table.Texts("metric", "kind", "meaning", "fields", "formula"), func(yield func(report.Metric, error) bool) {
-		for i := 0; i < len(report.Metrics) && yield(report.Metrics[i], nil); i++ {
+		for _, metric := range report.Metrics {
+			if !yield(metric, nil) {
+				return
+			}
 		}
 	}, func(m report.Metric) []string {
 		return []string{m.Name, string(m.Kind), m.Meaning, strings.Join(m.Fields(), ", "), m.Formula()}

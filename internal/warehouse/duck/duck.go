@@ -11,8 +11,9 @@ import (
 	"strings"
 	"sync"
 
-	_ "github.com/duckdb/duckdb-go/v2" // registers the driver
+	"github.com/duckdb/duckdb-go/v2"
 
+	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/warehouse"
 	"github.com/permille/permille/internal/warehouse/lake"
 )
@@ -25,7 +26,7 @@ type Warehouse struct {
 	lake        *lake.Lake
 	memoryBytes int64
 
-	rolling sync.Mutex
+	rolling, alone sync.Mutex // each guards an engine of its own
 
 	mu sync.Mutex
 	db *sql.DB
@@ -45,6 +46,9 @@ func (w *Warehouse) engine() (*sql.DB, error) {
 	}
 	return w.db, err
 }
+
+// oneThread has a query run on its caller's thread alone.
+const oneThread = "&threads=1"
 
 // start starts an engine that can reach only the lake.
 func (w *Warehouse) start(memoryBytes int64, spill, options string) (*sql.DB, error) {
@@ -97,7 +101,18 @@ func (v *view) Each(ctx context.Context, query string, args, targets []any, visi
 		return err
 	}
 	rows, err := db.QueryContext(ctx, v.with(query), args...)
-	if err != nil {
+	if failedWith(err, duckdb.ErrorTypeOutOfMemory) { // threads that spill side by side can run out, where one alone does not
+		v.warehouse.alone.Lock()
+		defer v.warehouse.alone.Unlock()
+		if db, err = v.warehouse.start(v.warehouse.memoryBytes, "alone-spill", oneThread); err != nil {
+			return err
+		}
+		defer db.Close()
+		rows, err = db.QueryContext(ctx, v.with(query), args...)
+	}
+	if failedWith(err, duckdb.ErrorTypeOutOfMemory) {
+		return fault.New(fault.TooLarge, "the answer needs more memory than the server's --memory allows; ask for fewer days or dimensions")
+	} else if err != nil {
 		return fmt.Errorf("querying the warehouse: %w", err)
 	}
 	defer rows.Close()
@@ -110,6 +125,11 @@ func (v *view) Each(ctx context.Context, query string, args, targets []any, visi
 		}
 	}
 	return rows.Err()
+}
+
+func failedWith(err error, kind duckdb.ErrorType) bool {
+	failure, ok := errors.AsType[*duckdb.Error](err)
+	return ok && failure.Type == kind
 }
 
 // with puts the definitions of the tables that a query may name before it.

@@ -3,7 +3,6 @@ package duck
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ func (w *Warehouse) RollUp(ctx context.Context, atLeast int64) (int64, error) {
 		return 0, nil
 	}
 	defer batch.Close()
-	db, err := w.start(rollingBytes, "rollup-spill", "&threads=1") // so a query runs on its caller's thread alone
+	db, err := w.start(rollingBytes, "rollup-spill", oneThread)
 	if err != nil {
 		return 0, err
 	}
@@ -63,7 +62,7 @@ func (s shelf) Source(parts []warehouse.Part) string {
 func (s shelf) Write(ctx context.Context, rollup warehouse.Rollup, source string) (warehouse.Part, error) {
 	file, err := s.batch.Add(rollup.Name, func(path string) (int64, error) {
 		rows, err := s.copy(ctx, rollup, rollup.Sums(source), path)
-		if failure, ok := errors.AsType[*duckdb.Error](err); ok && failure.Type == duckdb.ErrorTypeConversion {
+		if failedWith(err, duckdb.ErrorTypeConversion) {
 			return s.copy(ctx, rollup, rollup.Rows(source), path) // a sum needs more than 64 bits, so its terms are kept
 		}
 		return rows, err
