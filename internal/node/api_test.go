@@ -41,7 +41,7 @@ func codeOf(t *testing.T, reply *httptest.ResponseRecorder) string {
 func TestEveryRouteNeedsAKeyWithTheRightRole(t *testing.T) {
 	allowed := map[string]string{
 		"send-events": "events public", "import": "events", "list-rejects": "", "seed": "", "try-links": "", "explain": "finance",
-		"report": "finance advertiser", "export-report": "finance advertiser", "dictionary": "finance advertiser",
+		"report": "finance advertiser", "export-report": "finance advertiser", "figure-events": "finance advertiser", "dictionary": "finance advertiser",
 		"list-saved-reports": "finance advertiser", "get-saved-report": "finance advertiser", "run-saved-report": "finance advertiser", "list-deliveries": "finance advertiser",
 		"save-report": "advertiser", "delete-saved-report": "advertiser", "send-saved-report": "advertiser",
 		"list-accounts": "finance advertiser", "get-account": "finance advertiser", "list-postings": "finance advertiser",

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,18 +21,23 @@ var Clocks = map[string]string{"event": "time", "received": "received", "click":
 // period is how many days before the report's own some facts lie. They are shown beside those that many days later.
 type period calendar.Day
 
-// spanSQL returns the day of a time as a calendar.Day, or the instant at which its hour or minute starts.
-func (q *Query) spanSQL(at string, millis int64, back period) string {
-	offset := offsetSQL(q.zone, at)
-	if millis == calendar.DayMillis { // a day is added so that nothing negative is divided
-		return fmt.Sprintf("((%s + %s + %d) // %[3]d + (%d))", at, offset, millis, back-1)
+// spanSQL returns a fact's day by the report's clock as a calendar.Day, or the instant at which its hour or minute starts.
+// It is exact only near the report's days.
+func (q *Query) spanSQL(millis int64, back period) string {
+	offsets := q.offsets(back)
+	if millis == calendar.DayMillis {
+		return offsets.daySQL(q.clock, back)
 	}
-	start := fmt.Sprintf("%s - (%[1]s + %s + %d) %% %d", at, offset, calendar.DayMillis, millis)
+	offset := offsets.sql(q.clock)
+	start := fmt.Sprintf("%s - (%[1]s + %s + %d) %% %d", q.clock, offset, calendar.DayMillis, millis)
 	if shift := calendar.Day(back).Start(); back != 0 { // to the same reading of the clock
-		start += fmt.Sprintf(" + %d + %s - %s", shift, offset, offsetSQL(q.zone, fmt.Sprint(at, " + ", shift)))
+		start += fmt.Sprintf(" + %d + %s - %s", shift, offset, offsets.sql(fmt.Sprint(q.clock, " + ", shift)))
 	}
 	return "(" + start + ")"
 }
+
+// eventDaySQL returns the day of a fact's time, however far that is from the report's days.
+func (q *Query) eventDaySQL() string { return offsetsOf(q.zone).daySQL("time", 0) }
 
 func (q *Query) formatSpan(dimension Dimension, value int64) string {
 	if dimension.millis == calendar.DayMillis {
@@ -58,19 +62,16 @@ func (q *Query) parseSpan(dimension Dimension, text string) (int64, error) {
 	return 0, invalid("%s %s is not spelled as 2026-03-02T10:00 or 2026-03-02T10:00+08:00", dimension.Name, fault.Quote(text))
 }
 
-var offsets sync.Map
+// offsets are the times from which each of a zone's offsets holds. They go into SQL, so that reports use
+// the same zone data as budgets do, and not the database's own.
+type offsets []time.Time
 
-// offsetSQL returns a zone's offset at a time, as a binary search over the zone's changes.
-// Reports thus use the same zone data as budgets do, and not the database's own.
-func offsetSQL(zone calendar.Zone, at string) string {
-	return strings.ReplaceAll(offsetsOf(zone), "{at}", at)
-}
+var knownOffsets sync.Map
 
-func offsetsOf(zone calendar.Zone) string {
-	if known, ok := offsets.Load(zone); ok {
-		return known.(string)
+func offsetsOf(zone calendar.Zone) (starts offsets) {
+	if known, ok := knownOffsets.Load(zone); ok {
+		return known.(offsets)
 	}
-	var starts []time.Time
 	for at := zone.Time(0); !at.IsZero() && at.Year() < 2100; {
 		starts = append(starts, at)
 		_, next := at.ZoneBounds()
@@ -79,20 +80,37 @@ func offsetsOf(zone calendar.Zone) string {
 		}
 		at = next
 	}
-	sql := searchOffsets(starts)
-	offsets.Store(zone, sql)
-	return sql
+	knownOffsets.Store(zone, starts)
+	return starts
 }
 
-func searchOffsets(starts []time.Time) string {
-	if len(starts) == 1 {
-		_, seconds := starts[0].Zone()
+// offsets returns those that hold around the report's days, and a period's. Mostly there is just one.
+func (q *Query) offsets(back period) offsets {
+	o := offsetsOf(q.zone)
+	for q.from != nil && len(o) > 1 && o[1].UnixMilli() < (*q.from-calendar.Day(back)-1).Start() {
+		o = o[1:]
+	}
+	for q.to != nil && len(o) > 1 && o[len(o)-1].UnixMilli() > (*q.to+2).Start() {
+		o = o[:len(o)-1]
+	}
+	return o
+}
+
+// sql returns the offset at a time, as a binary search.
+func (o offsets) sql(at string) string {
+	if len(o) == 1 {
+		_, seconds := o[0].Zone()
 		return fmt.Sprint(int64(seconds) * calendar.SecondMillis)
 	}
-	half := len(starts) / 2
-	early, late := searchOffsets(starts[:half]), searchOffsets(starts[half:])
+	half := len(o) / 2
+	early, late := o[:half].sql(at), o[half:].sql(at)
 	if early == late {
 		return early
 	}
-	return fmt.Sprintf("if({at} < %d, %s, %s)", starts[half].UnixMilli(), early, late)
+	return fmt.Sprintf("if(%s < %d, %s, %s)", at, o[half].UnixMilli(), early, late)
+}
+
+// daySQL adds a day before it divides, so that nothing negative is divided.
+func (o offsets) daySQL(at string, back period) string {
+	return fmt.Sprintf("((%s + %s + %d) // %[3]d + (%d))", at, o.sql(at), calendar.DayMillis, back-1)
 }

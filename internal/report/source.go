@@ -29,10 +29,10 @@ var (
 	actives      = &source{only: validOf(event.Activity), table: viewers.table}
 	newUsersEver = &source{only: isNewUser, note: ", running over time"}
 	cohorts      = &source{only: isNewUser, note: ", age being the days from its time to today", age: func(q *Query) string {
-		return fmt.Sprintf("%d - %s", q.today, q.spanSQL("time", calendar.DayMillis, 0))
+		return fmt.Sprintf("%d - %s", q.today, q.eventDaySQL())
 	}}
 	comebacks = &source{only: isNewUser, note: ", age being the days from its time to its person's activity in its app", table: comebacksSQL, age: func(q *Query) string {
-		return "active_day - " + q.spanSQL("time", calendar.DayMillis, 0)
+		return "active_day - " + q.eventDaySQL()
 	}}
 )
 
@@ -49,7 +49,7 @@ func comebacksSQL(q *Query, back period) string {
 	}
 	return fmt.Sprintf(`(SELECT * FROM %s AS firsts JOIN (SELECT person AS active, app AS active_app, %s AS active_day FROM %[1]s
 		WHERE %[3]s AND time >= %[4]d GROUP BY active, active_app, active_day HAVING sum(sign) > 0) AS visits ON person = active AND app = active_app)`,
-		withPeople, q.spanSQL("time", calendar.DayMillis, 0), actives.only, since)
+		withPeople, q.eventDaySQL(), actives.only, since)
 }
 
 // days is a range of a report's days. Either end may be open.
@@ -72,7 +72,7 @@ func (q *Query) pieces(s *source, within days, back period) []piece {
 		span = min(span, calendar.DayMillis)
 	}
 	local := min(span, calendar.DayMillis) // the longest step that tells the zone's days apart
-	if offsetsOf(q.zone) != "0" {
+	if q.offsets(back).sql("") != "0" {
 		local = min(span, warehouse.Quarter)
 	}
 	fine, coarse := rollupFor(dimensions, local), rollupFor(dimensions, span)
@@ -131,7 +131,7 @@ func rollupFor(dimensions []string, span int64) string {
 
 // during returns the conditions that a fact lies in some days. The plain bounds let the database skip files; no zone is a whole day from UTC.
 func (q *Query) during(within days, back period) (conditions []string) {
-	day := q.spanSQL(q.clock, calendar.DayMillis, back)
+	day := q.spanSQL(calendar.DayMillis, back)
 	if within.from != nil {
 		conditions = append(conditions, fmt.Sprintf("%s >= %d AND %s >= %d", q.clock, (*within.from-calendar.Day(back)-1).Start(), day, *within.from))
 	}

@@ -214,7 +214,7 @@ func (s *statement) rows(r reading) string {
 
 func (s *statement) valueSQL(dimension Dimension, back period) string {
 	if dimension.millis != 0 {
-		return s.spanSQL(s.clock, dimension.millis, back)
+		return s.spanSQL(dimension.millis, back)
 	}
 	return fmt.Sprintf("%q", dimension.Name)
 }

@@ -1,22 +1,24 @@
 """Serves chDB, which is ClickHouse's engine without its server, over the part of its HTTP interface that Permille uses.
 
-A POST's body is a statement, or the data of the INSERT in its `query` parameter.
+A POST's body is a statement, or the data of the INSERT in its `query` parameter. Limits named `max_…` are settings.
 """
 
 import sys
 from collections.abc import Iterator
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import chdb
 
 FOLDER, PORT = sys.argv[1], int(sys.argv[2])
 
 
-def run(insert: str | None, body: Iterator[bytes]) -> bytes:
+def run(parameters: dict[str, str], body: Iterator[bytes]) -> bytes:
     with closing(chdb.connect(FOLDER)) as connection:
-        if insert is None:
+        if (insert := parameters.get("query")) is None:
+            if limits := [f"{name} = {int(value)}" for name, value in parameters.items() if name.startswith("max_")]:
+                connection.query("SET " + ", ".join(limits))
             return connection.query(b"".join(body).decode(), "TabSeparated").bytes()
         statement, data_format = insert.rsplit(" FORMAT ", 1)
         with connection.send_insert(statement, data_format) as inserter:
@@ -42,7 +44,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.chunks()
         try:
-            status, answer = 200, run(parse_qs(urlsplit(self.path).query).get("query", [None])[0], body)
+            status, answer = 200, run(dict(parse_qsl(urlsplit(self.path).query)), body)
         except RuntimeError as error:
             status, answer = 500, str(error).encode()
             for _ in body:  # the sender reads no answer until it has sent it all

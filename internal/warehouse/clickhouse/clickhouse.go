@@ -52,7 +52,9 @@ func (w *Warehouse) post(ctx context.Context, insert string, body io.Reader, siz
 	target := w.address
 	query := target.Query()
 	query.Set("wait_end_of_query", "1") // so that a failure is never part of a 200
-	query.Set("max_query_size", fmt.Sprint(256<<20))
+	for _, limit := range []string{"max_query_size", "max_ast_elements", "max_expanded_ast_elements"} { // a time zone's history is long
+		query.Set(limit, fmt.Sprint(256<<20))
+	}
 	query.Set("default_format", "TabSeparated")
 	if insert != "" {
 		query.Set("query", insert)
