@@ -18,12 +18,12 @@ const (
 	slack = maxOfAKind / 8
 )
 
-// hasRoom reports whether some encoded entries can take one more of a kind, and drop none.
-func hasRoom(entries []byte, k kind) bool {
-	if len(entries) > maxHistoryBytes {
+// hasRoom reports whether a history can take one more loose touch of a kind, and drop none.
+func hasRoom(first head, entries []byte, k kind) bool {
+	if first.loose >= slack {
 		return false
 	}
-	count := 0
+	count := first.loose
 	for ; len(entries) > 0; _, entries = cutEntry(entries) {
 		if kind(entries[0]) == k {
 			count++
@@ -32,26 +32,43 @@ func hasRoom(entries []byte, k kind) bool {
 	return count < maxOfAKind+slack
 }
 
-// head starts a stored history.
+// head starts a stored history. Touches that change nothing lie loose, each under a key of its own,
+// until something else reads and writes the history. So a busy visitor's touches are not written again with each new one.
 type head struct {
+	loose  int   // how many touches
 	awaits int64 // a touch after this time changes nothing that has been stated, here or by a mate
 	hashed bool  // the visitor is a plain device id, and its hashes have been told so
 }
 
-func (h head) append(buf []byte) []byte {
-	return new(history).appendAfter(h, buf)
-}
+var emptyHistory = new(history).appendAfter(head{awaits: -1}, nil)
 
 // readHead returns a stored history's head, and its encoded entries.
 func readHead(stored []byte) (_ head, entries []byte) {
-	if stored == nil {
-		return head{awaits: -1}, nil
-	}
-	r := wire.NewReader(stored)
-	h := head{r.Int(), r.Bool()}
+	r := wire.NewReader(stored[1:])
+	h := head{int(stored[0]), r.Int(), r.Bool()}
 	r.Bytes()
 	new(history).readDropped(r)
 	return h, r.Rest()
+}
+
+func (s *Stage) stored(key state.Key) []byte {
+	if stored := s.store.Get(key); stored != nil {
+		return stored
+	}
+	return emptyHistory
+}
+
+func looseKey(history state.Key, index int) state.Key {
+	history[0] = byte(state.LooseTouches)
+	return history.In(uint32(index))
+}
+
+func (s *Stage) addLoose(key state.Key, stored []byte, touch *entry) {
+	index := int(stored[0])
+	s.scratch = append(append(s.scratch[:0], stored[0]+1), stored[1:]...)
+	s.store.Put(key, s.scratch)
+	s.scratch = appendEntry(s.scratch[:0], touch)
+	s.store.Put(looseKey(key, index), s.scratch)
 }
 
 // history is what a visitor has done, and whom it is joined to.
@@ -62,6 +79,7 @@ type history struct {
 	mates   []string                // sorted
 	dropped [channelClick + 1]int64 // for each kind of touch, the time of the latest that was dropped
 	entries []entry
+	loose   int // how many of them were stored apart
 }
 
 func historyKey(visitor string) state.Key {
@@ -74,15 +92,18 @@ func copyKey(visitor, mate string) state.Key {
 
 func (s *Stage) load(visitor string) (state.Key, *history) {
 	key := historyKey(visitor)
-	return key, decode(visitor, s.store.Get(key))
+	return key, s.decode(key, visitor, s.stored(key))
 }
 
-func decode(visitor string, stored []byte) *history {
-	r := wire.NewReader(stored)
+func (s *Stage) decode(key state.Key, visitor string, stored []byte) *history {
+	r := wire.NewReader(stored[1:])
 	r.Int()
 	hashed, ties := r.Bool(), wire.NewReader(r.Bytes())
 	h := decodeShared(visitor, r.Rest())
-	h.hashed, h.plain, h.mates = hashed, ties.Text(), readTexts(ties)
+	h.loose, h.hashed, h.plain, h.mates = int(stored[0]), hashed, ties.Text(), readTexts(ties)
+	for i := range h.loose {
+		h.entries = append(h.entries, readEntry(bytes.Clone(s.store.Get(looseKey(key, i))), visitor))
+	}
 	return h
 }
 
@@ -118,7 +139,7 @@ func (h *history) appendAfter(first head, buf []byte) []byte {
 	if h.plain != "" || h.mates != nil {
 		ties = appendTexts(wire.AppendString(nil, h.plain), h.mates)
 	}
-	return h.appendShared(wire.AppendBytes(wire.AppendBool(wire.AppendInt(buf, first.awaits), first.hashed), ties))
+	return h.appendShared(wire.AppendBytes(wire.AppendBool(wire.AppendInt(append(buf, byte(first.loose)), first.awaits), first.hashed), ties))
 }
 
 func (s *Stage) save(key state.Key, h *history) {
@@ -142,6 +163,9 @@ func (s *Stage) save(key state.Key, h *history) {
 		}
 	}
 	s.store.Put(key, s.scratch)
+	for ; h.loose > 0; h.loose-- {
+		s.store.Put(looseKey(key, h.loose-1), []byte{byte(none)}) // a store cannot delete one key
+	}
 }
 
 func (h *history) count(k kind) (count int) {

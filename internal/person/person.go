@@ -9,6 +9,7 @@
 package person
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/permille/permille/internal/catalog"
@@ -17,7 +18,7 @@ import (
 )
 
 // Tables are those that the stage keeps its state in.
-var Tables = []state.Table{state.Histories, state.MatesHistories, state.StatedCredits, state.Links, state.Orders}
+var Tables = []state.Table{state.Histories, state.MatesHistories, state.StatedCredits, state.Links, state.Orders, state.LooseTouches}
 
 // Stage keeps what it knows in its store. Its runtime takes the outputs away.
 type Stage struct {
@@ -95,23 +96,23 @@ func (s *Stage) kindOf(f *event.Fact) kind {
 
 // remember adds an event to its visitor's history. Nearly all touches and activity need no more than a look at its head.
 func (s *Stage) remember(key state.Key, f *event.Fact) {
-	kind, stored := s.kindOf(f), s.store.Get(key)
+	kind, stored := s.kindOf(f), s.stored(key)
 	head, entries := readHead(stored)
 	if f.VisitorField != event.Device || head.hashed {
 		switch {
 		case kind == none, kind == arrival && arrivedBefore(entries, f):
 			return
-		case kind.isTouch() && f.Time > head.awaits && hasRoom(entries, kind), f.Type == event.Seed && stored == nil:
-			if s.scratch = append(s.scratch[:0], stored...); stored == nil {
-				s.scratch = head.append(s.scratch)
-			}
-			s.scratch = appendEntry(s.scratch, new(s.entryOf(kind, f)))
+		case kind.isTouch() && f.Time > head.awaits && hasRoom(head, entries, kind):
+			s.addLoose(key, stored, new(s.entryOf(kind, f)))
+			return
+		case f.Type == event.Seed && bytes.Equal(stored, emptyHistory):
+			s.scratch = appendEntry(append(s.scratch[:0], stored...), new(s.entryOf(kind, f)))
 			s.store.Put(key, s.scratch)
 			return
 		}
 	}
 
-	h := decode(f.Visitor(), stored)
+	h := s.decode(key, f.Visitor(), stored)
 	if f.VisitorField == event.Device && !h.hashed {
 		s.announceHashes(h)
 	}

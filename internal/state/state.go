@@ -55,6 +55,7 @@ const (
 	StatedCredits
 	Links
 	Orders
+	LooseTouches
 )
 
 // Range is a table's keys of one period. Keeping a period together on disk spares old periods from
