@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/permille/permille/internal/idle"
 )
 
 const (
@@ -19,7 +21,9 @@ const (
 
 	rollUpInterval = 5 * time.Second
 	// rollUpFacts are few enough for every report to read, and enough to be worth a part in each rollup.
-	rollUpFacts      = 250_000
+	// A busy server lets more gather, so that a rush has the machine to itself.
+	rollUpFacts, rollUpFactsWhenBusy = 250_000, 8_000_000
+
 	deliveryInterval = 5 * time.Second
 )
 
@@ -96,15 +100,20 @@ func (n *Node) Housekeep(ctx context.Context) error { return n.platform.ForgetOl
 
 func (n *Node) keepRollingUp(ctx context.Context) {
 	for wait := rollUpInterval; ; {
+		rested, atLeast := idle.Watch(), int64(rollUpFacts)
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(wait):
 		}
-		wait = rollUpInterval
-		if err := n.RollUp(ctx, rollUpFacts); err != nil && ctx.Err() == nil {
+		if wait = rollUpInterval; !rested() {
+			atLeast = rollUpFactsWhenBusy
+		}
+		if rolled, err := n.warehouse.RollUp(ctx, atLeast); err != nil && ctx.Err() == nil {
 			slog.Warn("facts could not be rolled up, so long reports are slower", "error", err)
 			wait = time.Minute
+		} else if rolled > 0 {
+			wait = rollUpInterval / 10 // just long enough to tell whether the server is busy
 		}
 	}
 }

@@ -79,8 +79,10 @@ func (w *Warehouse) RollUp(ctx context.Context, atLeast int64) (int64, error) {
 		return 0, err
 	}
 	next := edition{Number: old.Number + 1}
-	var facts int64
-	if next.Ends, facts, err = w.nextBatch(ctx, old.Ends); err != nil || facts < max(min(atLeast, warehouse.BatchFacts), 1) {
+	var waiting, facts int64
+	if err := w.run(ctx, fmt.Sprintf("SELECT count() FROM %s WHERE %s", w.path(warehouse.Facts.Name), from(old.Ends)), &waiting); err != nil || waiting < max(atLeast, 1) {
+		return 0, err
+	} else if next.Ends, facts, err = w.nextBatch(ctx, old.Ends); err != nil {
 		return 0, err
 	}
 	source := fmt.Sprintf("(SELECT * FROM %s WHERE %s AND NOT %s)", w.path(warehouse.Facts.Name), from(old.Ends), from(next.Ends))
