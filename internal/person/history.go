@@ -58,17 +58,12 @@ func (s *Stage) stored(key state.Key) []byte {
 	return emptyHistory
 }
 
-func looseKey(history state.Key, index int) state.Key {
-	history[0] = byte(state.LooseTouches)
-	return history.In(uint32(index))
-}
-
 func (s *Stage) addLoose(key state.Key, stored []byte, touch *entry) {
 	index := int(stored[0])
 	s.scratch = append(append(s.scratch[:0], stored[0]+1), stored[1:]...)
 	s.store.Put(key, s.scratch)
 	s.scratch = appendEntry(s.scratch[:0], touch)
-	s.store.Put(looseKey(key, index), s.scratch)
+	s.store.Put(key.Item(state.LooseTouches, index), s.scratch)
 }
 
 // history is what a visitor has done, and whom it is joined to.
@@ -102,7 +97,7 @@ func (s *Stage) decode(key state.Key, visitor string, stored []byte) *history {
 	h := decodeShared(visitor, r.Rest())
 	h.loose, h.hashed, h.plain, h.mates = int(stored[0]), hashed, ties.Text(), readTexts(ties)
 	for i := range h.loose {
-		h.entries = append(h.entries, readEntry(bytes.Clone(s.store.Get(looseKey(key, i))), visitor))
+		h.entries = append(h.entries, readEntry(bytes.Clone(s.store.Get(key.Item(state.LooseTouches, i))), visitor))
 	}
 	return h
 }
@@ -164,7 +159,7 @@ func (s *Stage) save(key state.Key, h *history) {
 	}
 	s.store.Put(key, s.scratch)
 	for ; h.loose > 0; h.loose-- {
-		s.store.Put(looseKey(key, h.loose-1), []byte{byte(none)}) // a store cannot delete one key
+		s.store.Put(key.Item(state.LooseTouches, h.loose-1), []byte{byte(none)}) // a store cannot delete one key
 	}
 }
 

@@ -117,6 +117,13 @@ func (k Key) In(period uint32) Key {
 	return k
 }
 
+// Item returns one of 256 keys in another table that belong to this one. They lie together on disk, and apart in a hash table.
+func (k Key) Item(table Table, index int) Key {
+	k[0] = byte(table)
+	k[RangeBytes+7] ^= byte(index)
+	return k
+}
+
 // Map is a Store in memory.
 type Map map[Key][]byte
 
