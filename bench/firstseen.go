@@ -37,7 +37,7 @@ func (s *suite) firstSeen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.noteTime(w, "permille import", w.importSeconds)
+	s.noteTime(w, "permille import", w.importSeconds())
 	data, file := filepath.Join(s.work, "known"), filepath.Join(s.work, "users.csv")
 	log.Print("seeding")
 	err = writeFile(file, func(out *bufio.Writer) {
@@ -70,7 +70,7 @@ func (s *suite) firstSeen(ctx context.Context) error {
 		} else if got := strings.Fields(string(printed))[1]; got != fmt.Sprint(newUsers) {
 			return fmt.Errorf("%s has %s new users, not %d", date, got, newUsers)
 		}
-		share := activityEvents / seconds / (float64(w.expected.Events) / w.importSeconds)
+		share := activityEvents / seconds / (float64(w.expected.Events) / w.importSeconds())
 		if s.note("first-seen: "+shape.name, "%.2f s, %.0f events/s", seconds, activityEvents/seconds); shape.judged {
 			s.atLeast("first-seen:   against the main job's rate", share, 0.5, "%.2f")
 		} else {

@@ -1,12 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"log"
-	"math"
-	"time"
+	"slices"
 
 	"github.com/permille/permille/internal/money"
 )
@@ -39,59 +39,76 @@ func peer(ctx context.Context, result any, script string, args ...string) error 
 	return json.Unmarshal(printed, result)
 }
 
+// againstFlink takes turns, so that both meet the same noise. Flink's slower back end gets only the first.
 func (s *suite) againstFlink(ctx context.Context, shape string) error {
-	w, err := s.imported(ctx, shape)
+	w, err := s.workload(ctx, shape)
 	if err != nil {
 		return err
 	}
-	s.noteTime(w, "permille import", w.importSeconds)
-	fastest := math.Inf(1)
-	for _, backend := range []string{"hashmap", "rocksdb"} {
-		log.Printf("timing Flink with %s on %s", backend, shape)
-		var flink struct {
-			Seconds float64      `json:"seconds"`
-			Spend   money.Micros `json:"spend"`
-		}
-		if err := w.warm(); err != nil {
+	backends, times := []string{"hashmap", "rocksdb"}, map[string][]float64{}
+	for run := range runs {
+		if err := s.timeImport(ctx, w); err != nil {
 			return err
-		} else if err := peer(ctx, &flink, "bench/flink/run", w.dir, backend); err != nil {
-			return err
-		} else if flink.Spend != w.expected.Spend {
-			return fmt.Errorf("with %s, Flink billed %s, not %s", backend, flink.Spend, w.expected.Spend)
 		}
-		s.noteTime(w, "Flink, "+backend, flink.Seconds)
-		fastest = min(fastest, flink.Seconds)
+		for i, backend := range backends {
+			if run == 0 || i == 0 {
+				seconds, err := timeFlink(ctx, w, backend)
+				if times[backend] = append(times[backend], seconds); err != nil {
+					return err
+				}
+			}
+		}
+		slices.SortFunc(backends, func(a, b string) int { return cmp.Compare(times[a][0], times[b][0]) })
 	}
-	s.atLeast(shape+": import against Flink's best", fastest/w.importSeconds, 2, "%.2f times")
+	s.noteTime(w, "permille import", w.importSeconds())
+	for _, backend := range backends {
+		s.noteTime(w, "Flink, "+backend, median(times[backend]))
+	}
+	fastest := min(median(times["hashmap"]), median(times["rocksdb"]))
+	s.atLeast(shape+": import against Flink's best", fastest/w.importSeconds(), 2, "%.2f times")
 	s.under(shape+": import's peak memory", w.importPeakMB, memoryTarget, "%.0f MB")
 	return nil
+}
+
+func timeFlink(ctx context.Context, w *workload, backend string) (seconds float64, err error) {
+	var flink struct {
+		Seconds float64      `json:"seconds"`
+		Spend   money.Micros `json:"spend"`
+	}
+	if err := w.warm(); err != nil {
+		return 0, err
+	} else if err := peer(ctx, &flink, "bench/flink/run", w.dir, backend); err != nil {
+		return 0, err
+	} else if flink.Spend != w.expected.Spend {
+		return 0, fmt.Errorf("with %s, Flink billed %s, not %s", backend, flink.Spend, w.expected.Spend)
+	}
+	log.Printf("Flink with %s took %s in %.2f s", backend, w.shape, flink.Seconds)
+	return flink.Seconds, nil
 }
 
 func (s *suite) noteTime(w *workload, what string, seconds float64) {
 	s.note(w.shape+": "+what, "%.2f s, %.0f events/s", seconds, float64(w.expected.Events)/seconds)
 }
 
-// imported returns a workload once `permille import` has been timed on it, as a whole process.
+// imported returns a workload once its import has been timed.
 func (s *suite) imported(ctx context.Context, shape string) (*workload, error) {
 	w, err := s.workload(ctx, shape)
-	if err != nil || w.imported != "" {
-		return w, err
+	for err == nil && len(w.importTimes) < runs {
+		err = s.timeImport(ctx, w)
 	}
-	var times []float64
-	for range runs {
-		if w.imported, err = s.freshData(ctx, w, "imported"); err != nil {
-			return nil, err
-		}
-		cmd, started := s.permille(ctx, w.imported, "import", w.events()), time.Now()
-		if _, err := output(cmd); err != nil {
-			return nil, err
-		}
-		times, w.importPeakMB = append(times, time.Since(started).Seconds()), max(w.importPeakMB, peakMB(cmd))
-		log.Printf("imported %s in %.2f s", shape, times[len(times)-1])
-		if err := s.check(ctx, w, w.imported); err != nil {
-			return nil, err
-		}
+	return w, err
+}
+
+// timeImport times `permille import` as a whole process.
+func (s *suite) timeImport(ctx context.Context, w *workload) (err error) {
+	if w.imported, err = s.freshData(ctx, w, "imported"); err != nil {
+		return err
 	}
-	w.importSeconds = median(times)
-	return w, nil
+	seconds, peak, err := s.timed(ctx, w.imported, "import", w.events())
+	if err != nil {
+		return err
+	}
+	w.importTimes, w.importPeakMB = append(w.importTimes, seconds), max(w.importPeakMB, peak)
+	log.Printf("imported %s in %.2f s", w.shape, seconds)
+	return s.check(ctx, w, w.imported)
 }

@@ -22,8 +22,9 @@ type workload struct {
 	shape, dir string
 	expected   totals
 
-	importSeconds, importPeakMB float64
-	imported                    string // a data folder that holds it
+	importTimes  []float64
+	importPeakMB float64
+	imported     string // a data folder that holds it
 }
 
 type totals struct {
@@ -36,6 +37,8 @@ type totals struct {
 }
 
 func (w *workload) events() string { return filepath.Join(w.dir, "events.jsonl") }
+
+func (w *workload) importSeconds() float64 { return median(w.importTimes) }
 
 func (s *suite) workload(ctx context.Context, shape string) (*workload, error) {
 	if w := s.workloads[shape]; w != nil {

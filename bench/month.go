@@ -107,7 +107,7 @@ func (s *suite) importMonth(ctx context.Context, dir, data string) error {
 
 // awaitRest returns a process's CPU time once it has all but stopped using more.
 func awaitRest(pid int) float64 {
-	for used := -1.0; ; time.Sleep(10 * time.Second) {
+	for used := -1.0; ; time.Sleep(12 * time.Second) {
 		before := used
 		if used = cpuSeconds(pid); before >= 0 && used-before < 0.5 {
 			return used

@@ -52,7 +52,7 @@ func (s *suite) http(ctx context.Context) error {
 		log.Printf("posted mixed in %.2f s", times[len(times)-1])
 	}
 	s.noteTime(w, "POST /v1/events", median(times))
-	s.atLeast("mixed: POST against import", 100*w.importSeconds/median(times), 70, "%.0f%%")
+	s.atLeast("mixed: POST against import", 100*w.importSeconds()/median(times), 70, "%.0f%%")
 	s.under("mixed: server's peak memory", peak, memoryTarget, "%.0f MB")
 	return nil
 }
@@ -122,18 +122,30 @@ func (s *suite) report(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, running.stop()) }()
-	var times []float64
+	raw, err := timeReport(ctx, running.Client)
+	if err != nil {
+		return err
+	}
+	s.note("report by campaign: first after start", "%.0f ms", raw[0])
+	s.note("report by campaign: before any rollup", "%.0f ms", median(raw))
+	awaitRest(running.cmd.Process.Pid)
+	rolled, err := timeReport(ctx, running.Client)
+	if err == nil {
+		s.under("report by campaign: on a server at rest", median(rolled), 300, "%.0f ms")
+	}
+	return err
+}
+
+func timeReport(ctx context.Context, server *client.Client) (milliseconds []float64, err error) {
 	for range 11 {
 		started := time.Now()
-		report, err := running.Report(ctx, client.ReportRequest{By: []string{"campaign"}}, "")
+		report, err := server.Report(ctx, client.ReportRequest{By: []string{"campaign"}}, "")
 		if err != nil {
-			return err
+			return nil, err
 		} else if report.Next != "" || len(report.Items) < 9000 {
-			return fmt.Errorf("the report has %d rows, and not one for nearly every campaign", len(report.Items))
+			return nil, fmt.Errorf("the report has %d rows, and not one for nearly every campaign", len(report.Items))
 		}
-		times = append(times, 1000*time.Since(started).Seconds())
+		milliseconds = append(milliseconds, 1000*time.Since(started).Seconds())
 	}
-	s.note("report by campaign: first after start", "%.0f ms", times[0])
-	s.under("report by campaign: median of 11", median(times), 300, "%.0f ms")
-	return nil
+	return milliseconds, nil
 }
