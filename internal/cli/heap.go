@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,7 +17,24 @@ func limitHeap(bytes int64) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		for range time.Tick(200 * time.Millisecond) {
 			metrics.Read(live)
-			debug.SetMemoryLimit(max(bytes, int64(live[0].Value.Uint64())*3/2))
+			used := int64(live[0].Value.Uint64())
+			debug.SetMemoryLimit(max(bytes, used*3/2, used+auctionRoom.Load()))
 		}
 	}()
+}
+
+// auctionRoom is the least that the heap may grow by between collections.
+var auctionRoom atomic.Int64
+
+// keepAuctionRoom keeps collections under a hundredth of a server's time: each takes longer the more ads there are.
+func keepAuctionRoom(ctx context.Context, countAds func() int) {
+	const roomPerAd, maxRoom = 2 << 10, 1 << 30
+	for tick := time.Tick(5 * time.Second); ; {
+		auctionRoom.Store(min(roomPerAd*int64(countAds()), maxRoom))
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+	}
 }

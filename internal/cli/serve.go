@@ -77,6 +77,7 @@ func serve(ctx context.Context, c *connection, listener net.Listener) error {
 	if cores := runtime.NumCPU(); cores < 4 && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(2 * cores)
 	}
+	go keepAuctionRoom(ctx, c.node.CountAds)
 	held := c.folder
 	defer context.AfterFunc(ctx, func() { _ = held.Withdraw() })()
 	return c.node.Serve(ctx, listener)

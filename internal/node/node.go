@@ -115,6 +115,16 @@ func (n *Node) Client() *client.Client {
 	return c
 }
 
+// CountAds returns how many ads the catalog has.
+func (n *Node) CountAds() (count int) {
+	for _, campaign := range n.runtime.Catalog().Campaigns {
+		for g := range campaign.Groups {
+			count += len(campaign.Groups[g].Ads)
+		}
+	}
+	return count
+}
+
 // Close finishes what was acknowledged and saves a checkpoint.
 func (n *Node) Close() error {
 	return errors.Join(n.platform.Close(), n.closeStorage())
