@@ -117,8 +117,8 @@ func (t *Trial) recallVisitors(ctx context.Context, view warehouse.View) error {
 	var visitor, field string
 	var active bool
 	narrowed, args := t.narrowed()
-	return view.Each(ctx, fmt.Sprintf(`SELECT DISTINCT %s, visitor_field, type = 'activity' OR type = 'click' AND channel <> '' FROM facts
-		WHERE %s AND correction = 0 AND %s`, warehouse.Visitor, valid, narrowed), args, []any{&visitor, &field, &active}, func() error {
+	return view.Each(ctx, fmt.Sprintf(`SELECT %s AS visitor, visitor_field, (type = 'activity' OR type = 'click' AND channel <> '') AS active FROM facts
+		WHERE %s AND correction = 0 AND %s GROUP BY visitor, visitor_field, active ORDER BY min(seq)`, warehouse.Visitor, valid, narrowed), args, []any{&visitor, &field, &active}, func() error {
 		if kind := event.Request; t.matters(visitor) {
 			if t.touched[visitor] = true; active {
 				kind = event.Activity
@@ -143,10 +143,10 @@ func (t *Trial) recallEvents(ctx context.Context, view warehouse.View) error {
 	if t.cat.CreditsViews {
 		touches += ", 'impression'"
 	}
-	// A return need not name its order's visitor, so all of them are run.
+	// A return need not name its order's visitor, so all of them are run. At a person's size limit, the order of links matters.
 	return view.Each(ctx, fmt.Sprintf(`SELECT %s, "public" = 1 AND served = 0, %s FROM facts WHERE %s AND correction = 0
 			AND (type = 'return' OR %s AND (type IN ('conversion', 'link', 'unlink') OR type IN (%s) AND campaign <> ''))
-			AND seq NOT IN (SELECT seq FROM facts WHERE reason = 'refunded')`, warehouse.Visitor, columns, valid, narrowed, touches),
+			AND seq NOT IN (SELECT seq FROM facts WHERE reason = 'refunded') ORDER BY seq`, warehouse.Visitor, columns, valid, narrowed, touches),
 		args, targets, func() error {
 			if e.Type, _ = event.ParseType(kind); e.Type != event.Return && !t.matters(visitor) {
 				return nil

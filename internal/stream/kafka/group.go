@@ -56,9 +56,13 @@ func (r *Runtime) enrol(group string, onAssigned func(*kgo.Client), more ...kgo.
 
 // leave closes the client, and does not wait long for a Kafka that is down.
 func (m *membership) leave(client *kgo.Client) {
-	defer time.AfterFunc(leaveTime, m.cancel).Stop()
-	client.Close()
-	m.cancel()
+	defer m.cancel()
+	closed := make(chan struct{})
+	go func() { client.Close(); close(closed) }()
+	select {
+	case <-closed:
+	case <-time.After(leaveTime):
+	}
 }
 
 // abortOrphans ends the open transactions of nodes that have left the group. Until they end, nobody can read past

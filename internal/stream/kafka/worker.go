@@ -234,7 +234,7 @@ func (w *worker) transact(inputs map[int32][]*kgo.Record) (committed bool, err e
 			t.fetching = false
 		}
 	}
-	return true, nil
+	return true, err
 }
 
 // run gives each lane a goroutine, so that a node can use its cores.
@@ -283,7 +283,13 @@ func (w *worker) commit(records []*kgo.Record, try kgo.TransactionEndTry) (commi
 	for _, record := range records {
 		w.written.Add(record.Topic, record.Partition)
 	}
-	failure := w.session.ProduceSync(ctx, records...).FirstErr()
-	committed, err = w.session.End(ctx, try && failure == nil)
-	return committed, errors.Join(failure, err)
+	produced := make(chan error, 1)
+	go func() { produced <- w.session.ProduceSync(ctx, records...).FirstErr() }()
+	select {
+	case failure := <-produced:
+		committed, err = w.session.End(ctx, try && failure == nil)
+		return committed, errors.Join(failure, err, ctx.Err())
+	case <-ctx.Done(): // even a cancelled client may hold its records until it is closed
+		return false, ctx.Err()
+	}
 }
