@@ -37,29 +37,36 @@ func (s *suite) cluster(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, services.stop()) }()
 	b := &clusterBench{suite: s, services: services, w: w, ends: ends}
 
-	copySeconds, err := services.plainCopy(ctx, w)
-	if err != nil {
+	source := services.namespace()
+	if err := services.createTopic(ctx, source); err != nil {
+		return err
+	} else if err := services.fill(ctx, topicOf(source), w.events()); err != nil {
 		return err
 	}
-	s.noteTime(w, "transactional copy, topic to topic", copySeconds)
-	var drained, posted []float64
-	for run := range runs {
+	var copied, drained []float64
+	for range runs { // in turns, since the machine's speed varies
+		plain, err := services.plainCopy(ctx, w, source)
+		if err != nil {
+			return err
+		}
 		fromTopic, err := b.backlog(ctx)
 		if err != nil {
 			return err
 		}
-		fromPost, err := b.fullLoad(ctx, run == runs-1)
-		if err != nil {
-			return err
-		}
-		drained, posted = append(drained, fromTopic), append(posted, fromPost)
-		log.Printf("a cluster took mixed in %.2f s from its topic, and in %.2f s from POST", fromTopic, fromPost)
+		copied, drained = append(copied, plain), append(drained, fromTopic)
+		log.Printf("mixed was copied in %.2f s, and a cluster took it from its topic in %.2f s", plain, fromTopic)
 	}
+	posted, err := b.fullLoad(ctx)
+	if err = errors.Join(err, source.Remove(ctx)); err != nil {
+		return err
+	}
+	copySeconds := median(copied)
+	s.noteTime(w, "transactional copy, topic to topic", copySeconds)
 	s.noteTime(w, "cluster, from topic to reports", median(drained))
 	s.atLeast("mixed: cluster from topic, against the copy", 100*copySeconds/median(drained), 100.0/3, "%.1f%%")
-	s.noteTime(w, "cluster, from POST to reports", median(posted))
-	s.note("mixed: cluster from POST, against the copy", "%.1f%%", 100*copySeconds/median(posted))
-	rate := float64(w.expected.Events) / median(posted)
+	s.noteTime(w, "cluster, from POST to reports", posted)
+	s.note("mixed: cluster from POST, against the copy", "%.1f%%", 100*copySeconds/posted)
+	rate := float64(w.expected.Events) / posted
 	if err := b.delay(ctx, rate/2); err != nil {
 		return err
 	}
@@ -141,8 +148,8 @@ func (b *clusterBench) backlog(ctx context.Context) (seconds float64, err error)
 	return seconds, err
 }
 
-// fullLoad times the whole workload. In detail, it also says what an event costs, and how long its state takes to rebuild.
-func (b *clusterBench) fullLoad(ctx context.Context, inDetail bool) (seconds float64, err error) {
+// fullLoad times the whole workload. It also says what an event costs, and how long its state takes to rebuild.
+func (b *clusterBench) fullLoad(ctx context.Context) (seconds float64, err error) {
 	err = b.withCluster(ctx, func(namespace *testcluster.Namespace, n *node) error {
 		if err := b.w.warm(); err != nil {
 			return err
@@ -159,7 +166,7 @@ func (b *clusterBench) fullLoad(ctx context.Context, inDetail bool) (seconds flo
 		for name, pid := range pids {
 			cpu[name] += cpuSeconds(pid)
 		}
-		if err := b.check(ctx, b.w, n.data); err != nil || !inDetail {
+		if err := b.check(ctx, b.w, n.data); err != nil {
 			return err
 		}
 		b.notePerEvent("CPU", cpu, 1e6, "%s %.2f µs")

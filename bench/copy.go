@@ -5,38 +5,32 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"log"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/permille/permille/internal/testcluster"
 )
 
 // plainCopy times the least that any exactly-once job on Kafka does: it copies the events, a record each,
 // from one topic to another in transactions. It has as many partitions as the cluster, and the client's defaults.
-func (v *services) plainCopy(ctx context.Context, w *workload) (seconds float64, err error) {
-	namespace := v.namespace()
-	defer func() { err = errors.Join(err, namespace.Remove(ctx)) }()
-	topics := []string{namespace.Name + ".source"}
-	for run := range runs {
-		topics = append(topics, fmt.Sprint(namespace.Name, ".copy", run))
-	}
-	created, err := v.admin.CreateTopics(ctx, partitions, 1, nil, topics...)
-	if err = errors.Join(err, created.Error()); err != nil {
-		return 0, err
-	} else if err := v.fill(ctx, topics[0], w.events()); err != nil {
+func (v *services) plainCopy(ctx context.Context, w *workload, source *testcluster.Namespace) (seconds float64, err error) {
+	target := v.namespace()
+	defer func() { err = errors.Join(err, target.Remove(ctx)) }()
+	if err := v.createTopic(ctx, target); err != nil {
 		return 0, err
 	}
-	var times []float64
-	for _, target := range topics[1:] {
-		if seconds, err = v.copyTopic(ctx, topics[0], target, w.expected.Events); err != nil {
-			return 0, err
-		}
-		times = append(times, seconds)
-		log.Printf("copied %s in %.2f s", w.shape, seconds)
-	}
-	return median(times), nil
+	syscall.Sync()
+	return v.copyTopic(ctx, topicOf(source), topicOf(target), w.expected.Events)
+}
+
+func topicOf(namespace *testcluster.Namespace) string { return namespace.Name + ".copy" }
+
+func (v *services) createTopic(ctx context.Context, namespace *testcluster.Namespace) error {
+	_, err := v.admin.CreateTopic(ctx, partitions, 1, nil, topicOf(namespace))
+	return err
 }
 
 func (v *services) fill(ctx context.Context, topic, path string) error {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -79,16 +78,6 @@ func (s *suite) firstSeen(ctx context.Context) error {
 		s.under("first-seen:   peak memory", peak, memorySettingMB, "%.0f MB")
 	}
 	return nil
-}
-
-// timed runs a command as a whole process, with no writes pending.
-func (s *suite) timed(ctx context.Context, data string, args ...string) (seconds, peak float64, err error) {
-	syscall.Sync()
-	cmd, started := s.permille(ctx, data, args...), time.Now()
-	if _, err := output(cmd); err != nil {
-		return 0, 0, err
-	}
-	return time.Since(started).Seconds(), peakMB(cmd), nil
 }
 
 func visitorID(n int) string { return fmt.Sprintf("u%016x", uint64(n+1)*0x9e3779b97f4a7c15) }

@@ -75,3 +75,13 @@ func (s *suite) serve(ctx context.Context, data string, flags ...string) (*serve
 func (s *server) stop() error {
 	return errors.Join(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait())
 }
+
+// timed runs a command as a whole process, with no writes pending.
+func (s *suite) timed(ctx context.Context, data string, args ...string) (seconds, peak float64, err error) {
+	syscall.Sync()
+	cmd, started := s.permille(ctx, data, args...), time.Now()
+	if _, err := output(cmd); err != nil {
+		return 0, 0, err
+	}
+	return time.Since(started).Seconds(), peakMB(cmd), nil
+}

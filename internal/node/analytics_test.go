@@ -22,7 +22,7 @@ import (
 func (s *shop) rollUp() {
 	s.t.Helper()
 	s.csv("", "events")
-	s.check(s.node.RollUp(s.t.Context(), 1))
+	s.check(s.node.RollUp(s.t.Context()))
 }
 
 // openSellersInUTC leaves the platform's time zone free to change.

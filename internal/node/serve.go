@@ -117,12 +117,3 @@ func (n *Node) keepRollingUp(ctx context.Context) {
 		}
 	}
 }
-
-// RollUp adds facts to the rollups for as long as at least so many wait.
-func (n *Node) RollUp(ctx context.Context, atLeast int64) error {
-	for {
-		if rolled, err := n.warehouse.RollUp(ctx, atLeast); err != nil || rolled == 0 {
-			return err
-		}
-	}
-}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -94,6 +95,10 @@ func (q *Query) offsets(back period) offsets {
 		o = o[:len(o)-1]
 	}
 	return o
+}
+
+func (o offsets) areZero() bool {
+	return !slices.ContainsFunc(o, func(start time.Time) bool { _, seconds := start.Zone(); return seconds != 0 })
 }
 
 // sql returns the offset at a time, as a binary search.

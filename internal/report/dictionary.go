@@ -16,16 +16,17 @@ type Dimension struct {
 
 	values []string // all that it can have, if they are fixed
 	millis int64    // the span
+	digits int      // about how many the number of its values has in a large shop, if more than one
 }
 
 // Dimensions lists them all.
 var Dimensions = []Dimension{
-	{Name: "advertiser", Meaning: "The campaign's owner; for a conversion or return with no campaign, its seller"},
-	{Name: "campaign", Meaning: "The campaign; empty for organic events"},
-	{Name: "item", Meaning: "The product"},
-	{Name: "creative", Meaning: "The banner or other creative"},
-	{Name: "keyword", Meaning: "The keyword that matched"},
-	{Name: "query", Meaning: "What the shopper searched for"},
+	{Name: "advertiser", Meaning: "The campaign's owner; for a conversion or return with no campaign, its seller", digits: 3},
+	{Name: "campaign", Meaning: "The campaign; empty for organic events", digits: 4},
+	{Name: "item", Meaning: "The product", digits: 5},
+	{Name: "creative", Meaning: "The banner or other creative", digits: 4},
+	{Name: "keyword", Meaning: "The keyword that matched", digits: 5},
+	{Name: "query", Meaning: "What the shopper searched for", digits: 5},
 	{Name: "app", Meaning: "The app or site"},
 	{Name: "channel", Meaning: "Where the traffic came from"},
 	{Name: "placement", Meaning: "Where the ad was shown"},
@@ -37,6 +38,6 @@ var Dimensions = []Dimension{
 	{Name: "source", Meaning: "The source that read it; empty for Permille's own layout"},
 	{Name: "import", Meaning: "The id of the import that brought it"},
 	{Name: "day", Meaning: "The day, such as 2026-03-02", millis: calendar.DayMillis},
-	{Name: "hour", Meaning: "The hour, such as 2026-03-02T10:00+08:00", millis: calendar.HourMillis},
-	{Name: "minute", Meaning: "The minute, such as 2026-03-02T10:05+08:00", millis: calendar.MinuteMillis},
+	{Name: "hour", Meaning: "The hour, such as 2026-03-02T10:00+08:00", millis: calendar.HourMillis, digits: 3},
+	{Name: "minute", Meaning: "The minute, such as 2026-03-02T10:05+08:00", millis: calendar.MinuteMillis, digits: 4},
 }

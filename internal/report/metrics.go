@@ -24,16 +24,18 @@ type Metric struct {
 // sum adds up some columns of those of a source's facts that meet a condition.
 type sum struct {
 	source  *source
-	columns string // with + between them
-	when    string // on groupings
-	people  bool   // it counts the people for whom the columns add up to something
+	columns string  // with + between them
+	when    string  // on groupings
+	types   typeSet // outside which it adds nothing
+	people  bool    // it counts the people for whom the columns add up to something
 }
 
 // groupings are the columns that a sum's condition may name.
 var groupings = []string{"type", "status", "credit", "age"}
 
 const (
-	isValid = "status IN ('billed', 'counted', 'unbilled')"
+	isValid  = "status IN ('billed', 'counted', 'unbilled')"
+	isBilled = "status = 'billed'"
 	// inModel stands for the condition that a credit holds under the report's model.
 	inModel = "{model}"
 	million = 1_000_000
@@ -48,11 +50,45 @@ func creditIs(kind event.CreditKind) string {
 
 func validOf(t event.Type) string { return "type = '" + t.String() + "' AND " + isValid }
 
-func total(columns string, conditions ...string) sum {
-	return sum{source: allFacts, columns: columns, when: strings.Join(conditions, " AND ")}
+// typeSet is a set of types of fact. The empty one stands for them all.
+type typeSet uint64
+
+func typesOf(types ...event.Type) (set typeSet) {
+	for _, t := range types {
+		set |= 1 << t
+	}
+	return set
 }
 
-func count(conditions ...string) sum { return total("sign", conditions...) }
+// sql is a condition that lets the database skip the other types, which are stored apart.
+func (set typeSet) sql() string {
+	var names []string
+	for t := range event.Seed {
+		if set&typesOf(t) != 0 {
+			names = append(names, "'"+t.String()+"'")
+		}
+	}
+	if names == nil {
+		return ""
+	}
+	return "type IN (" + strings.Join(names, ", ") + ")"
+}
+
+func total(types typeSet, columns string, conditions ...string) sum {
+	return sum{source: allFacts, types: types, columns: columns, when: strings.Join(conditions, " AND ")}
+}
+
+func count(conditions ...string) sum { return total(0, "sign", conditions...) }
+
+func countValid(t event.Type) sum { return total(typesOf(t), "sign", validOf(t)) }
+
+func charged(columns string, conditions ...string) sum {
+	return total(typesOf(event.Impression, event.Click, event.Commission), columns, conditions...)
+}
+
+func credited(columns string, conditions ...string) sum {
+	return total(typesOf(event.Credit), columns, append([]string{inModel}, conditions...)...)
+}
 
 func retention(name string, days int) Metric {
 	return Metric{
@@ -65,14 +101,14 @@ func retention(name string, days int) Metric {
 var (
 	events      = count()
 	invalids    = count("status = 'invalid'")
-	requests    = count(validOf(event.Request))
-	bids        = count(validOf(event.Bid))
-	impressions = count(validOf(event.Impression))
-	clicks      = count(validOf(event.Click))
-	spend       = total("cash + bonus")
-	conversions = total("quantity", inModel)
-	sales       = total("value", inModel)
-	newUsers    = total("quantity", "type = 'new_user'")
+	requests    = countValid(event.Request)
+	bids        = countValid(event.Bid)
+	impressions = countValid(event.Impression)
+	clicks      = countValid(event.Click)
+	spend       = charged("cash + bonus", isBilled)
+	conversions = credited("quantity")
+	sales       = credited("value")
+	newUsers    = total(typesOf(event.NewUser), "quantity", isNewUser)
 	reach       = sum{source: viewers, columns: "sign", people: true}
 )
 
@@ -96,26 +132,26 @@ var Metrics = []Metric{
 	{Name: "frequency", Meaning: "Their impressions ÷ reach", Kind: table.Number, sum: sum{source: viewers, columns: "sign"}, per: &reach, times: million},
 
 	{Name: "spend", Meaning: "Money charged, less refunds", Kind: table.Money, sum: spend},
-	{Name: "cash_spend", Meaning: "The part of spend paid in cash", Kind: table.Money, sum: total("cash")},
-	{Name: "bonus_spend", Meaning: "The part of spend paid in bonus", Kind: table.Money, sum: total("bonus")},
-	{Name: "gross_spend", Meaning: "Money charged, before refunds", Kind: table.Money, sum: total("cash + bonus + refund")},
-	{Name: "refunds", Meaning: "Money returned, on the day of its click", Kind: table.Money, sum: total("refund")},
-	{Name: "overdelivery", Meaning: "Money not charged because a bid, budget or balance was reached", Kind: table.Money, sum: total("overdelivery")},
+	{Name: "cash_spend", Meaning: "The part of spend paid in cash", Kind: table.Money, sum: charged("cash", isBilled)},
+	{Name: "bonus_spend", Meaning: "The part of spend paid in bonus", Kind: table.Money, sum: charged("bonus", isBilled)},
+	{Name: "gross_spend", Meaning: "Money charged, before refunds", Kind: table.Money, sum: charged("cash + bonus + refund")},
+	{Name: "refunds", Meaning: "Money returned, on the day of its click", Kind: table.Money, sum: charged("refund")},
+	{Name: "overdelivery", Meaning: "Money not charged because a bid, budget or balance was reached", Kind: table.Money, sum: charged("overdelivery")},
 	{Name: "cpc", Meaning: "Spend ÷ clicks", Kind: table.Money, sum: spend, per: &clicks, times: 1},
 	{Name: "cpm", Meaning: "Spend ÷ impressions × 1,000", Kind: table.Money, sum: spend, per: &impressions, times: 1000},
 	{Name: "cpa", Meaning: "Spend ÷ conversions", Kind: table.Money, sum: spend, per: &conversions, times: million},
 
 	{Name: "sales", Meaning: "The value of conversions, less returns", Kind: table.Money, sum: sales},
-	{Name: "returned_sales", Meaning: "What came back of their value, on the order's day", Kind: table.Money, sum: total("price", inModel)},
+	{Name: "returned_sales", Meaning: "What came back of their value, on the order's day", Kind: table.Money, sum: credited("price")},
 	{Name: "roas", Meaning: "Sales ÷ spend", Kind: table.Number, sum: sales, per: &spend, times: million},
-	{Name: "same_item_sales", Meaning: "Sales of the item that was advertised", Kind: table.Money, sum: total("value", inModel, "NOT "+creditIs(event.Halo))},
-	{Name: "halo_conversions", Meaning: "Conversions of the seller's other items", Kind: table.Number, sum: total("quantity", inModel, creditIs(event.Halo))},
-	{Name: "halo_sales", Meaning: "Their value", Kind: table.Money, sum: total("value", inModel, creditIs(event.Halo))},
-	{Name: "view_conversions", Meaning: "Conversions after an impression and no click", Kind: table.Number, sum: total("quantity", inModel, creditIs(event.ViewThrough))},
-	{Name: "view_sales", Meaning: "Their value", Kind: table.Money, sum: total("value", inModel, creditIs(event.ViewThrough))},
-	{Name: "new_to_brand_conversions", Meaning: "Conversions by people who had not ordered that brand for a year", Kind: table.Number, sum: total("quantity", inModel, creditIs(event.NewToBrand))},
-	{Name: "new_to_brand_sales", Meaning: "Their value", Kind: table.Money, sum: total("value", inModel, creditIs(event.NewToBrand))},
-	{Name: "order_lines", Meaning: "Valid order lines, credited or not", Kind: table.Count, sum: count(validOf(event.Conversion))},
+	{Name: "same_item_sales", Meaning: "Sales of the item that was advertised", Kind: table.Money, sum: credited("value", "NOT "+creditIs(event.Halo))},
+	{Name: "halo_conversions", Meaning: "Conversions of the seller's other items", Kind: table.Number, sum: credited("quantity", creditIs(event.Halo))},
+	{Name: "halo_sales", Meaning: "Their value", Kind: table.Money, sum: credited("value", creditIs(event.Halo))},
+	{Name: "view_conversions", Meaning: "Conversions after an impression and no click", Kind: table.Number, sum: credited("quantity", creditIs(event.ViewThrough))},
+	{Name: "view_sales", Meaning: "Their value", Kind: table.Money, sum: credited("value", creditIs(event.ViewThrough))},
+	{Name: "new_to_brand_conversions", Meaning: "Conversions by people who had not ordered that brand for a year", Kind: table.Number, sum: credited("quantity", creditIs(event.NewToBrand))},
+	{Name: "new_to_brand_sales", Meaning: "Their value", Kind: table.Money, sum: credited("value", creditIs(event.NewToBrand))},
+	{Name: "order_lines", Meaning: "Valid order lines, credited or not", Kind: table.Count, sum: countValid(event.Conversion)},
 
 	{Name: "new_users", Meaning: "People whose earliest valid activity in an app is this one", Kind: table.Count, sum: newUsers},
 	{Name: "total_users", Meaning: "New users up to the end of the row's time, with all before the report's first day", Kind: table.Count, sum: sum{source: newUsersEver, columns: "quantity"}},

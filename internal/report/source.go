@@ -41,15 +41,17 @@ const withPeople = `(SELECT *, coalesce(joined, visitor_key) AS person FROM fact
 	(SELECT visitor_key AS linked, person_key AS joined FROM facts WHERE type = 'person' GROUP BY linked, joined HAVING sum(quantity) > 0) AS links
 	ON visitor_key = linked WHERE visitor_key <> 0)`
 
-// comebacksSQL has each fact once for every day on which its person was active in its app.
+// comebacksSQL has each fact once for every day of retention on which its person was active in its app.
+// The first join spares grouping all the other days.
 func comebacksSQL(q *Query, back period) string {
 	since := int64(0)
 	if q.from != nil && q.clock == "time" {
 		since = (*q.from - calendar.Day(back) - 1).Start()
 	}
-	return fmt.Sprintf(`(SELECT * FROM %s AS firsts JOIN (SELECT person AS active, app AS active_app, %s AS active_day FROM %[1]s
-		WHERE %[3]s AND time >= %[4]d GROUP BY active, active_app, active_day HAVING sum(sign) > 0) AS visits ON person = active AND app = active_app)`,
-		withPeople, q.eventDaySQL(), actives.only, since)
+	return fmt.Sprintf(`(SELECT * FROM %s AS firsts JOIN (SELECT person AS active, app AS active_app, %s AS active_day FROM %[1]s AS visits
+		JOIN (SELECT person AS new, app AS new_app, %[2]s AS new_day FROM %[1]s WHERE %[5]s AND time >= %[4]d) AS news ON person = new AND app = new_app
+		WHERE %[3]s AND time >= %[4]d AND %[2]s - new_day IN (1, 7, 30) GROUP BY active, active_app, active_day HAVING sum(sign) > 0) AS returns
+		ON person = active AND app = active_app)`, withPeople, q.eventDaySQL(), actives.only, since, isNewUser)
 }
 
 // days is a range of a report's days. Either end may be open.
@@ -72,7 +74,7 @@ func (q *Query) pieces(s *source, within days, back period) []piece {
 		span = min(span, calendar.DayMillis)
 	}
 	local := min(span, calendar.DayMillis) // the longest step that tells the zone's days apart
-	if q.offsets(back).sql("") != "0" {
+	if !q.offsets(back).areZero() {
 		local = min(span, warehouse.Quarter)
 	}
 	fine, coarse := rollupFor(dimensions, local), rollupFor(dimensions, span)

@@ -151,14 +151,37 @@ func (s *statement) readings() (readings []reading) {
 func (s *statement) branches() string {
 	var branches []string
 	for _, r := range s.readings() {
-		branches = append(branches, s.branch(r))
+		terms := slices.DeleteFunc(slices.Clone(s.terms), func(t term) bool { return t.source != r.source || t.back != r.back })
+		if !s.hasManyRows() || r.source.table != nil {
+			branches = append(branches, s.branch(r, terms, ""))
+			continue
+		}
+		// Each condition gets a branch, so that the groups of the most frequent facts are narrow, and stay in memory.
+		for len(terms) > 0 {
+			when := terms[0].when
+			alike := func(t term) bool { return t.when == when }
+			branches = append(branches, s.branch(r, slices.DeleteFunc(slices.Clone(terms), func(t term) bool { return !alike(t) }), s.condition(terms[0].sum)))
+			terms = slices.DeleteFunc(terms, alike)
+		}
 	}
 	return strings.Join(branches, " UNION ALL ")
 }
 
-// branch has two levels. The inner one adds up plain columns by the groupings,
-// so that the metrics' conditions run on a few groups and not on every fact.
-func (s *statement) branch(r reading) string {
+// hasManyRows guesses whether the report has 100,000 or more in a large shop.
+func (q *Query) hasManyRows() bool {
+	digits := 0
+	for _, dimension := range q.by {
+		digits += max(dimension.digits, 1)
+	}
+	for _, f := range q.filters {
+		digits -= f.dimension.digits
+	}
+	return digits >= 5
+}
+
+// branch gives what a reading adds to some terms. It has two levels. The inner one adds up plain columns by the
+// groupings, so that the terms' conditions run on a few groups and not on every fact; or picks the facts by the one that they share.
+func (s *statement) branch(r reading, terms []term, shared string) string {
 	var inner []string
 	outer, groups := slices.Clone(s.keys), slices.Clone(s.keys)
 	for i, dimension := range s.by {
@@ -170,26 +193,36 @@ func (s *statement) branch(r reading) string {
 	}
 	for i, t := range s.terms {
 		value := "0"
-		if t.source == r.source && t.back == r.back {
+		if slices.Contains(terms, t) {
 			for column := range strings.SplitSeq(t.columns, " + ") {
 				inner = addNew(inner, fmt.Sprintf("sum(%s) AS total_%[1]s", column))
 			}
-			when := s.condition(t.sum)
-			for _, column := range groupings {
-				if strings.Contains(when, column) {
-					groups = addNew(groups, column)
-				}
-			}
 			if value = "total_" + strings.ReplaceAll(t.columns, " + ", " + total_"); t.people {
 				groups, value = addNew(groups, "person"), "if("+value+" > 0, 1, 0)"
-			} else if when != "" {
+			} else if when := s.condition(t.sum); when != shared {
 				value = fmt.Sprintf("if(%s, %s, 0)", when, value)
+				for _, column := range groupings {
+					if strings.Contains(when, column) {
+						groups = addNew(groups, column)
+					}
+				}
 			}
 		}
 		outer = append(outer, fmt.Sprintf("%s AS part%d", value, i))
 	}
+	r.conditions = append(slices.Clip(r.conditions), typesIn(terms).sql(), shared)
 	return fmt.Sprintf("SELECT %s FROM (SELECT %s FROM %s%s)", strings.Join(outer, ", "),
 		strings.Join(slices.Concat(inner, groups[len(s.keys):]), ", "), s.rows(r), clause(" GROUP BY ", groups, ", "))
+}
+
+// typesIn returns the types of fact that can add to any of some terms.
+func typesIn(terms []term) (types typeSet) {
+	for _, t := range terms {
+		if types |= t.types; t.types == 0 {
+			return 0
+		}
+	}
+	return types
 }
 
 func (s *statement) condition(of sum) string {

@@ -23,6 +23,7 @@ type Column[Row any] struct {
 	Text   func(*Row) string
 	Int    func(*Row) int64
 	Varied bool // its values are scattered, so no encoding would pay
+	Splits bool // it has few texts, and most queries want only some, so rows are best stored apart by it
 }
 
 type (
@@ -36,7 +37,7 @@ var Facts = Table[event.Fact]{Name: "facts", Columns: append(textColumns(), []fa
 	{Name: "seq", Int: func(f *event.Fact) int64 { return f.Seq }},
 	{Name: "correction", Int: func(f *event.Fact) int64 { return f.Correction }},
 	{Name: "sign", Int: (*event.Fact).Sign},
-	{Name: "type", Text: func(f *event.Fact) string { return f.Type.String() }},
+	{Name: "type", Text: func(f *event.Fact) string { return f.Type.String() }, Splits: true},
 	{Name: "status", Text: func(f *event.Fact) string { return f.Status.String() }},
 	{Name: "reason", Text: func(f *event.Fact) string { return f.Reason.String() }},
 	{Name: "time", Int: func(f *event.Fact) int64 { return f.Time }},

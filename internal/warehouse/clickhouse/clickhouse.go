@@ -51,8 +51,9 @@ func New(address *url.URL, database, owner string) *Warehouse {
 func (w *Warehouse) post(ctx context.Context, insert string, body io.Reader, size int) (io.ReadCloser, error) {
 	target := w.address
 	query := target.Query()
-	query.Set("wait_end_of_query", "1")                                                                 // so that a failure is never part of a 200
-	for _, limit := range []string{"max_query_size", "max_ast_elements", "max_expanded_ast_elements"} { // a time zone's history is long
+	query.Set("wait_end_of_query", "1") // so that a failure is never part of a 200
+	// A time zone's history is long.
+	for _, limit := range []string{"max_query_size", "max_ast_elements", "max_expanded_ast_elements"} {
 		query.Set(limit, fmt.Sprint(256<<20))
 	}
 	query.Set("default_format", "TabSeparated")

@@ -17,11 +17,13 @@ var tables = warehouse.NewBlocks()
 //	lane, lane_offset  the parcel that it came in
 //	logged             when the first parcel of its insert was logged. One value keeps an insert in one part, and so atomic
 //	lease              when its writer's right to insert it ran out, in Unix seconds by ClickHouse's clock
+//
+// A merge costs twice what the insert did, and parts hardly overlap, so many are merged at a time and each row less often.
 const createTable = `CREATE TABLE IF NOT EXISTS %s (%s, lane Int64, lane_offset Int64, logged Int64, lease Int64,
 	CONSTRAINT leased CHECK lease > toUnixTimestamp(nowInBlock()))
 ENGINE = MergeTree PARTITION BY toYYYYMM(toDateTime(intDiv(logged, 1000), 'UTC')) ORDER BY (lane, lane_offset)
 SETTINGS non_replicated_deduplication_window = 10000, fsync_after_insert = 1, fsync_part_directory = 1,
-	min_rows_to_fsync_after_merge = 1, min_bytes_for_wide_part = 268435456`
+	min_rows_to_fsync_after_merge = 1, min_bytes_for_wide_part = 268435456, merge_selector_base = 30`
 
 // indexes let a query skip rows, which lie in the order of their arrival.
 var indexes = map[string][]string{

@@ -70,18 +70,20 @@ func (s shelf) Write(ctx context.Context, rollup warehouse.Rollup, source string
 	return partOf(file), err
 }
 
-// copy sorts by advertiser into small row groups, so that one advertiser's report skips most of a file.
+// copy sorts into small row groups, so that a report of one advertiser, or of a few types, skips most of a file.
 func (s shelf) copy(ctx context.Context, rollup warehouse.Rollup, query, path string) (rows int64, err error) {
 	var casts []string
 	for _, name := range warehouse.RollupSums {
 		casts = append(casts, fmt.Sprintf("%s::BIGINT AS %[1]s", name))
 	}
-	order := ""
-	if slices.Contains(rollup.Dimensions, "advertiser") {
-		order = "ORDER BY advertiser"
+	order := "type, status"
+	if slices.Contains(rollup.Dimensions, "advertiser") && rollup.Step == warehouse.Quarter { // these are mostly read for one
+		order = "advertiser"
+	} else if slices.Contains(rollup.Dimensions, "advertiser") {
+		order += ", advertiser"
 	}
 	idle.Run(func() {
-		err = s.db.QueryRowContext(ctx, fmt.Sprintf("COPY (SELECT * REPLACE (%s) FROM (%s) %s) TO %s (FORMAT parquet, ROW_GROUP_SIZE 32768, USE_TMP_FILE false, WRITE_BLOOM_FILTER false)",
+		err = s.db.QueryRowContext(ctx, fmt.Sprintf("COPY (SELECT * REPLACE (%s) FROM (%s) ORDER BY %s) TO %s (FORMAT parquet, ROW_GROUP_SIZE 32768, USE_TMP_FILE false, WRITE_BLOOM_FILTER false)",
 			strings.Join(casts, ", "), query, order, literal(path))).Scan(&rows)
 	})
 	return rows, err

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/parquet-go/parquet-go"
 
 	"github.com/permille/permille/internal/disk"
 	"github.com/permille/permille/internal/event"
@@ -44,8 +43,8 @@ type Lake struct {
 	journal *tableWriter[ledger.Posting]
 	rejects *tableWriter[event.Reject]
 	changes *tableWriter[warehouse.Change]
-	tables  []anyWriter                       // all of the above
-	options map[string][]parquet.WriterOption // by table
+	tables  []anyWriter       // all of the above
+	formats map[string]format // by table
 
 	mu      sync.Mutex
 	live    []File
@@ -58,7 +57,7 @@ type Lake struct {
 
 // Open takes over a folder whose tables are the given files, last added to at asOf, and removes any others.
 func Open(fs vfs.FS, dir string, files []File, asOf int64) (*Lake, error) {
-	l := &Lake{fs: fs, dir: dir, live: slices.Clone(files), holders: map[int64]int{}, busy: map[int64]bool{}, asOf: asOf, options: map[string][]parquet.WriterOption{}}
+	l := &Lake{fs: fs, dir: dir, live: slices.Clone(files), holders: map[int64]int{}, busy: map[int64]bool{}, asOf: asOf, formats: map[string]format{}}
 	l.facts, l.journal = newWriter(l, warehouse.Facts), newWriter(l, warehouse.Journal)
 	l.rejects, l.changes = newWriter(l, warehouse.Rejects), newWriter(l, warehouse.Changes)
 	if err := disk.MakeDir(fs, dir); err != nil {

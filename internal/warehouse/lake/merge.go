@@ -3,7 +3,9 @@ package lake
 import (
 	"errors"
 	"log/slog"
+	"maps"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
 )
@@ -57,33 +59,47 @@ func (l *Lake) merge(files []File) (File, error) {
 		return File{}, err
 	}
 	out.Rolled = files[0].Rolled
-	writer := parquet.NewGenericWriter[any](out, append([]parquet.WriterOption{parquet.MaxRowsPerRowGroup(rowGroupRows)}, l.options[out.Table]...)...)
+	format := l.formats[out.Table]
+	writer := parquet.NewGenericWriter[any](out, append([]parquet.WriterOption{parquet.MaxRowsPerRowGroup(rowGroupRows)}, format.options...)...)
 	for _, file := range files {
-		if err == nil {
-			err = l.copyRows(writer, file)
-			out.Rows, out.Text = out.Rows+file.Rows, out.Text+file.Text
-		}
+		out.Rows, out.Text = out.Rows+file.Rows, out.Text+file.Text
 	}
-	if err = errors.Join(err, out.finish(writer)); err != nil {
+	if err = errors.Join(l.copyRows(writer, files, format.splits), out.finish(writer)); err != nil {
 		return File{}, errors.Join(err, l.fs.Remove(l.Path(out.File)))
 	}
 	return out.File, nil
 }
 
-func (l *Lake) copyRows(writer *parquet.GenericWriter[any], file File) error {
-	if err := l.check(file); err != nil { // or damage would get a fresh checksum
-		return err
+// copyRows joins the files' row groups that have the same value in a column.
+func (l *Lake) copyRows(writer *parquet.GenericWriter[any], files []File, splits string) error {
+	kinds := map[string][]parquet.RowGroup{}
+	for _, file := range files {
+		if err := l.check(file); err != nil { // or damage would get a fresh checksum
+			return err
+		}
+		handle, err := l.fs.Open(l.Path(file))
+		if err != nil {
+			return err
+		}
+		defer handle.Close()
+		opened, err := parquet.OpenFile(handle, file.Bytes, parquet.SkipPageIndex(true))
+		if err != nil {
+			return err
+		}
+		for i, group := range opened.RowGroups() {
+			var kind string
+			if leaf, found := opened.Schema().Lookup(splits); found {
+				kind = string(opened.Metadata().RowGroups[i].Columns[leaf.ColumnIndex].MetaData.Statistics.MinValue)
+			}
+			kinds[kind] = append(kinds[kind], group)
+		}
 	}
-	handle, err := l.fs.Open(l.Path(file))
-	if err != nil {
-		return err
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		rows := parquet.MultiRowGroup(kinds[kind]...).Rows()
+		_, err := parquet.CopyRows(writer, rows)
+		if err = errors.Join(err, rows.Close(), writer.Flush()); err != nil {
+			return err
+		}
 	}
-	defer handle.Close()
-	opened, err := parquet.OpenFile(handle, file.Bytes, parquet.SkipPageIndex(true))
-	if err != nil {
-		return err
-	}
-	reader := parquet.NewGenericReader[any](opened)
-	_, err = parquet.CopyRows(writer, reader)
-	return errors.Join(err, reader.Close())
+	return nil
 }
