@@ -52,6 +52,7 @@ type Event struct {
 type Receipt struct {
 	Accepted int64       `json:"accepted"`
 	Rejected []Rejection `json:"rejected"`
+	Filtered int64       `json:"filtered,omitempty" doc:"Lines that the source's filter left out"`
 }
 
 // Rejection is a line that could not be read.
@@ -85,6 +86,7 @@ func (c *Client) SendLines(ctx context.Context, lines []byte, source string) (*R
 type Import struct {
 	ID            string      `json:"id" doc:"A value of the import dimension"`
 	Accepted      int64       `json:"accepted"`
+	Filtered      int64       `json:"filtered" doc:"Lines that the source's filter left out"`
 	RejectedCount int64       `json:"rejected_count"`
 	Rejected      []Rejection `json:"rejected" doc:"The first 1,000; /v1/rejects has all"`
 	Placeholders  int64       `json:"placeholders" doc:"Events with an id such as null, which was ignored"`
@@ -106,22 +108,6 @@ func (c *Client) Import(ctx context.Context, name string, file io.Reader, source
 		method: http.MethodPost, path: "/v1/imports", query: url.Values{"name": {name}, "source": {source}},
 		header: fileHeader(), body: file,
 	})
-}
-
-// Reject is a line that was kept aside because it could not be read.
-type Reject struct {
-	Received time.Time `json:"received"`
-	Import   string    `json:"import"`
-	Source   string    `json:"source"`
-	File     string    `json:"file"`
-	Line     int64     `json:"line"`
-	Error    string    `json:"error"`
-	Text     string    `json:"text"`
-}
-
-// Rejects yields the rejected lines of an import, or of all time, oldest first.
-func (c *Client) Rejects(ctx context.Context, importID string) iter.Seq2[Reject, error] {
-	return list[Reject](ctx, c, "/v1/rejects", url.Values{"import": {importID}})
 }
 
 // Explanation says what became of one event, and why.

@@ -44,6 +44,8 @@ type Report struct {
 	Currency string           `json:"currency"`
 	Timezone string           `json:"timezone"`
 	AsOf     time.Time        `json:"as_of" doc:"It includes everything acknowledged before this"`
+
+	CompleteUntil time.Time `json:"complete_until,omitzero" doc:"The least of the sources' watermarks. An event from before it that is yet to come is late"`
 }
 
 // Column is a dimension or a metric.
@@ -96,11 +98,15 @@ func (c *Client) FigureEvents(ctx context.Context, f Figure) iter.Seq2[FigureEve
 // Export is a whole report, or a sheet of campaigns, as a file. Close it.
 type Export struct {
 	io.ReadCloser
-	AsOf time.Time // it includes everything acknowledged before this
+	AsOf          time.Time // it includes everything acknowledged before this
+	CompleteUntil time.Time // as a Report's
 }
 
-// AsOfHeader carries an Export's AsOf, in RFC 3339.
-const AsOfHeader = "Permille-As-Of"
+// These headers carry an Export's times, in RFC 3339.
+const (
+	AsOfHeader          = "Permille-As-Of"
+	CompleteUntilHeader = "Permille-Complete-Until"
+)
 
 // ExportReport returns a whole report as table, csv, json or xlsx.
 func (c *Client) ExportReport(ctx context.Context, report ReportRequest, format string) (*Export, error) {
@@ -115,7 +121,8 @@ func (c *Client) download(ctx context.Context, path string, query url.Values) (*
 		return nil, err
 	}
 	asOf, _ := time.Parse(time.RFC3339, response.Header.Get(AsOfHeader))
-	return &Export{ReadCloser: response.Body, AsOf: asOf}, nil
+	complete, _ := time.Parse(time.RFC3339, response.Header.Get(CompleteUntilHeader))
+	return &Export{ReadCloser: response.Body, AsOf: asOf, CompleteUntil: complete}, nil
 }
 
 // Dictionary lists what reports can hold.

@@ -57,6 +57,9 @@ func New(operations *platform.Platform, localKey string) http.Handler {
 	s.huma = humago.New(s.mux, config)
 
 	s.addEventRoutes()
+	s.addSourceRoutes()
+	s.addAuditRoutes()
+	s.addRepairRoutes()
 	s.addPeopleRoutes()
 	s.addShopRoutes()
 	s.addLinkRoutes()

@@ -34,18 +34,9 @@ func (s *server) addEventRoutes() {
 		s.sendEvents)
 
 	handleRaw(s, s.operation("POST /v1/imports", "import", "Import a file; the answer comes once it is in the reports", senders),
-		rawBody{"application/octet-stream", "JSON Lines, CSV or TSV, of any size", []*huma.Param{
+		rawBody{"application/octet-stream", "JSON Lines, CSV, TSV, Excel, Parquet or an access log, of any size", []*huma.Param{
 			parameter("name", "The file's name, whose ending gives its format and compression"), sourceParameter,
 		}}, s.importFile)
-
-	handle(s, s.operation("GET /v1/rejects", "list-rejects", "List the lines that could not be read", adminOnly),
-		func(ctx context.Context, _ platform.Caller, in *struct {
-			Import string `query:"import" doc:"Only this import's"`
-			Paging
-		},
-		) (*client.Page[client.Reject], error) {
-			return s.platform.Rejects(ctx, in.Import, platform.Paging(in.Paging))
-		})
 
 	handle(s, s.operation("GET /v1/explain", "explain", "Say what became of each event with an id", finance),
 		func(ctx context.Context, _ platform.Caller, in *struct {
@@ -84,7 +75,7 @@ func (s *server) importFile(_ http.ResponseWriter, r *http.Request, query url.Va
 		return nil, errContentEncoding
 	}
 	if !s.imports.TryAcquire(1) {
-		return nil, fault.New(fault.Busy, "%d imports are running; start this one again later", maxImports)
+		return nil, errImports
 	}
 	defer s.imports.Release(1)
 	return s.platform.Import(r.Context(), callerOf(r.Context()), query.Get("source"), cmp.Or(query.Get("name"), "upload"), r.Body)

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -78,5 +79,12 @@ func (s *server) export(ctx context.Context, in *exportInput) (*huma.StreamRespo
 // downloadReport closes the report.
 func downloadReport(ctx context.Context, r *platform.Report, format string) (*huma.StreamResponse, error) {
 	defer r.Close()
-	return download("report", format, r.Columns, r.AsOf, func(write func([]string) error) error { return r.Run(ctx, write) })
+	file, err := download("report", format, r.Columns, r.AsOf, func(write func([]string) error) error { return r.Run(ctx, write) })
+	if err != nil || r.CompleteUntil.IsZero() {
+		return file, err
+	}
+	return &huma.StreamResponse{Body: func(out huma.Context) {
+		out.SetHeader(client.CompleteUntilHeader, r.CompleteUntil.Format(time.RFC3339))
+		file.Body(out)
+	}}, nil
 }

@@ -123,3 +123,19 @@ func (s *Span) UnmarshalText(text []byte) error {
 	*s = Span(duration.Milliseconds())
 	return nil
 }
+
+// Offset is a Span that may have a sign.
+type Offset int64
+
+// MarshalText writes the offset in its largest whole unit.
+func (o Offset) MarshalText() ([]byte, error) { return Span(o).MarshalText() }
+
+// UnmarshalText reads a Span after any sign.
+func (o *Offset) UnmarshalText(text []byte) error {
+	unsigned, negative := strings.CutPrefix(string(text), "-")
+	err := (*Span)(o).UnmarshalText([]byte(unsigned))
+	if negative {
+		*o = -*o
+	}
+	return err
+}

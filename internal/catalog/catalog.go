@@ -31,11 +31,17 @@ type Catalog struct {
 	SavedReports map[string]*SavedReport // by SavedReportKey
 	Allowances   map[string]*Allowance
 
+	AddressLists map[string]*AddressList
+	Findings     map[string]*Finding
+	Runs         map[string]*Run
+	Upkeep       *Upkeep
+
 	behavioural map[string][]*Audience // by advertiser
+	blocks      blocks
 }
 
 // New returns version 0: the default settings and nothing else.
-func New() *Catalog { return &Catalog{Settings: DefaultSettings()} }
+func New() *Catalog { return &Catalog{Settings: DefaultSettings(), Upkeep: &Upkeep{}} }
 
 // Lineage yields an advertiser and then each of its ancestors.
 func (c *Catalog) Lineage(id string) iter.Seq[*Advertiser] {

@@ -31,6 +31,11 @@ type Change struct {
 
 	SavedReports []*SavedReport `json:"saved_reports,omitempty"`
 	Allowances   []*Allowance   `json:"allowances,omitempty"`
+
+	AddressLists []*AddressList `json:"address_lists,omitempty"`
+	Findings     []*Finding     `json:"findings,omitempty"`
+	Runs         []*Run         `json:"runs,omitempty"`
+	Upkeep       *Upkeep        `json:"upkeep,omitempty"`
 }
 
 // Step describes one object's change to a person.
@@ -88,6 +93,12 @@ var collections = []interface {
 		func(c *Catalog) *map[string]*SavedReport { return &c.SavedReports }, (*SavedReport).Key},
 	collection[string, *Allowance]{"allowance", func(c *Change) *[]*Allowance { return &c.Allowances },
 		func(c *Catalog) *map[string]*Allowance { return &c.Allowances }, func(a *Allowance) string { return a.Advertiser }},
+	collection[string, *AddressList]{"address-list", func(c *Change) *[]*AddressList { return &c.AddressLists },
+		func(c *Catalog) *map[string]*AddressList { return &c.AddressLists }, func(l *AddressList) string { return l.ID }},
+	collection[string, *Finding]{"finding", func(c *Change) *[]*Finding { return &c.Findings },
+		func(c *Catalog) *map[string]*Finding { return &c.Findings }, func(f *Finding) string { return f.ID }},
+	collection[string, *Run]{"run", func(c *Change) *[]*Run { return &c.Runs },
+		func(c *Catalog) *map[string]*Run { return &c.Runs }, func(r *Run) string { return r.ID }},
 }
 
 // With returns the catalog after a change.
@@ -100,7 +111,7 @@ func (c *Catalog) With(change *Change) *Catalog {
 		campaign.pack()
 		next.PaysCommissions = next.PaysCommissions || event.Pricing(campaign.Pricing).Pays(event.Commission)
 	}
-	next.Version, next.Settings = change.Version, cmp.Or(change.Settings, c.Settings)
+	next.Version, next.Settings, next.Upkeep = change.Version, cmp.Or(change.Settings, c.Settings), cmp.Or(change.Upkeep, c.Upkeep)
 	for _, kind := range collections {
 		kind.apply(&next, change)
 	}
@@ -112,6 +123,9 @@ func (c *Catalog) With(change *Change) *Catalog {
 	}
 	if len(change.Audiences) > 0 {
 		next.indexAudiences()
+	}
+	if len(change.Findings) > 0 {
+		next.indexBlocks()
 	}
 	return &next
 }
@@ -140,6 +154,9 @@ func (c *Change) Parts(visit func(name string, part *Change)) {
 	if c.Settings != nil {
 		visit("settings", &Change{Settings: c.Settings})
 	}
+	if c.Upkeep != nil {
+		visit("upkeep", &Change{Upkeep: c.Upkeep})
+	}
 	for _, kind := range collections {
 		kind.split(c, visit)
 	}
@@ -155,7 +172,7 @@ func (k collection[K, V]) split(change *Change, visit func(string, *Change)) {
 
 // Add joins another change to c.
 func (c *Change) Add(other *Change) {
-	c.Version, c.Settings = max(c.Version, other.Version), cmp.Or(other.Settings, c.Settings)
+	c.Version, c.Settings, c.Upkeep = max(c.Version, other.Version), cmp.Or(other.Settings, c.Settings), cmp.Or(other.Upkeep, c.Upkeep)
 	for _, kind := range collections {
 		kind.add(c, other)
 	}
@@ -165,7 +182,7 @@ func (k collection[K, V]) add(to, from *Change) { *k.list(to) = append(*k.list(t
 
 // Whole returns the change that makes c from nothing.
 func (c *Catalog) Whole() *Change {
-	whole := &Change{Version: c.Version, Settings: c.Settings}
+	whole := &Change{Version: c.Version, Settings: c.Settings, Upkeep: c.Upkeep}
 	for _, kind := range collections {
 		kind.copy(whole, c)
 	}

@@ -1,9 +1,11 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/money"
 )
 
@@ -13,6 +15,7 @@ type Settings struct {
 	Timezone calendar.Zone `json:"timezone"`
 	Auction  Auction       `json:"auction"`
 	Rules    Rules         `json:"rules"`
+	Audit    Audit         `json:"audit"`
 
 	// TrustedProxies are believed when they say, in X-Forwarded-For, whom they forward for.
 	TrustedProxies []Network `json:"trusted_proxies,omitempty"`
@@ -43,6 +46,14 @@ type Rules struct {
 	BlockedVisitors   []string  `json:"blocked_visitors,omitempty"`
 	BlockedPlacements []string  `json:"blocked_placements,omitempty"`
 
+	AllowedIPs        []Network `json:"allowed_ips,omitempty"`
+	AllowedVisitors   []string  `json:"allowed_visitors,omitempty"`
+	AllowedPlacements []string  `json:"allowed_placements,omitempty"`
+	AllowedChannels   []string  `json:"allowed_channels,omitempty"`
+
+	Custom []CustomRule `json:"custom,omitempty"`
+	Shadow []string     `json:"shadow,omitempty"` // the reasons whose rules only note what they would refuse
+
 	FutureTolerance   calendar.Span `json:"future_tolerance"`
 	DedupWindow       calendar.Span `json:"dedup_window"`
 	DedupMemory       calendar.Span `json:"dedup_memory"`
@@ -53,6 +64,26 @@ type Rules struct {
 	ImpressionsPerDay int           `json:"impressions_per_day"`
 	VisitorsPerPerson int           `json:"visitors_per_person"`
 	InstallWindow     calendar.Span `json:"install_window"`
+	Lateness          calendar.Span `json:"lateness"`
+}
+
+// CustomRule refuses the events for which an expression holds.
+type CustomRule struct {
+	ID     string `json:"id"`
+	When   string `json:"when"`
+	Shadow bool   `json:"shadow,omitempty"`
+}
+
+// Shadows reports whether a reason's rule is in shadow mode.
+func (r *Rules) Shadows(reason event.Reason) bool { return slices.Contains(r.Shadow, reason.String()) }
+
+// Enforces reports whether a rule that an event breaks refuses it. One in shadow mode is noted on the event instead.
+func (r *Rules) Enforces(reason event.Reason, e *event.Event) bool {
+	if !r.Shadows(reason) {
+		return true
+	}
+	e.Text[event.Rule] = cmp.Or(e.Text[event.Rule], reason.String())
+	return false
 }
 
 // MaxVisitorsPerPerson bounds the setting of that name.
@@ -75,7 +106,9 @@ func DefaultSettings() *Settings {
 			ImpressionsPerDay: 2000,
 			VisitorsPerPerson: 20,
 			InstallWindow:     calendar.Span(7 * calendar.DayMillis),
+			Lateness:          calendar.Span(calendar.HourMillis),
 		},
+		Audit: defaultAudit,
 	}
 }
 

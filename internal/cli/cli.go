@@ -44,12 +44,15 @@ type commands struct {
 	Account accountCommand `cmd:"" help:"List accounts, and move money."`
 	Refund  refundCommand  `cmd:"" existing:"" help:"Take a click back."`
 	Explain explainCommand `cmd:"" existing:"" help:"Say what happened to an event, and why."`
-	Rejects rejectsCommand `cmd:"" existing:"" help:"List the lines that could not be read."`
+	Rejects rejectsCommand `cmd:"" existing:"" help:"List the lines that could not be read, or try them again."`
+	Sources sourcesCommand `cmd:"" existing:"" help:"Show the quality of each source's data, and its watermark."`
 	Verify  verifyCommand  `cmd:"" existing:"" help:"Check balances against the journal, and the journal against the facts."`
 	Status  statusCommand  `cmd:"" existing:"" help:"Show a cluster's lag and load by partition, and its hottest keys."`
 	Cluster clusterCommand `cmd:"" help:"Move a deployment into a cluster, or give one more partitions."`
 	catalogCommands
 	peopleCommands
+	auditCommands
+	repairCommands
 	Keys keyCommand `cmd:"" name:"key" help:"Manage API keys."`
 }
 

@@ -24,6 +24,7 @@ type connection struct {
 	Data   string `env:"PERMILLE_DATA" default:"./permille-data" placeholder:"DIR" help:"The data folder (default: ./permille-data)."`
 	URL    string `env:"PERMILLE_URL" placeholder:"URL" help:"A remote server to use instead of the data folder."`
 	Key    string `env:"PERMILLE_KEY" placeholder:"KEY" help:"The API key for --url."`
+	Inbox  string `env:"PERMILLE_INBOX" placeholder:"DIR" help:"Where the folders that sources name lie (default: inbox, in the data folder)."`
 	Memory size   `env:"PERMILLE_MEMORY" default:"1GiB" placeholder:"SIZE" help:"About how much memory to use (default: 1GiB)."`
 
 	existing bool // an empty new folder would give a wrong answer
@@ -45,7 +46,9 @@ func (s *size) UnmarshalText(text []byte) error {
 
 // connect returns a client of the remote server, of the server that holds the data folder, or of a node of its own.
 func (c *connection) connect(ctx context.Context) (*client.Client, error) {
-	if c.URL != "" {
+	if c.node != nil { // for a second file
+		return c.node.Client(), nil
+	} else if c.URL != "" {
 		if !isServerURL(c.URL) {
 			return nil, usage("--url must be http:// or https:// and a host, such as http://127.0.0.1:8420")
 		} else if c.Key == "" {
@@ -91,7 +94,7 @@ func (c *connection) open(ctx context.Context) (*folder.Server, error) {
 		if err == nil {
 			c.folder = held
 			limitHeap(int64(c.Memory) * 7 / 8) // the rest is DuckDB's and Pebble's, outside Go's heap
-			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory), Cluster: c.cluster, Getenv: os.Getenv})
+			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory), Inbox: c.Inbox, Cluster: c.cluster, Getenv: os.Getenv})
 		}
 		if !errors.Is(err, folder.ErrHeld) {
 			return nil, err

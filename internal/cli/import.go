@@ -22,13 +22,14 @@ import (
 )
 
 type importCommand struct {
-	Files  []string `arg:"" name:"file" help:"JSON Lines, CSV or TSV, also as .gz or .zst; - is standard input."`
+	Files  []string `arg:"" name:"file" help:"JSON Lines, CSV, TSV, Excel or Parquet, also as .gz or .zst; - is standard input."`
 	Source string   `filled:"" placeholder:"ID" help:"The source, from the setup file, whose layout the files have."`
+	DryRun bool     `help:"Only show how the first lines would be read."`
 	output
 
-	accepted, rejected int64
-	outcomes           []outcome
-	spendHidden        bool // from a key that reads no money
+	accepted, rejected, filtered int64
+	outcomes                     []outcome
+	spendHidden                  bool // from a key that reads no money
 }
 
 type outcome struct {
@@ -43,6 +44,9 @@ func (i *importCommand) Run(ctx context.Context, c *connection) error {
 	total, err := totalBytes(i.Files) // a misspelt name stops the command before it takes anything
 	if err != nil {
 		return err
+	}
+	if i.DryRun {
+		return i.preview(ctx, c)
 	}
 	files := make([]*input, len(i.Files))
 	if at := slices.IndexFunc(i.Files, isStream); at >= 0 {
@@ -94,6 +98,9 @@ func (i *importCommand) Run(ctx context.Context, c *connection) error {
 
 func (i *importCommand) summarize(took time.Duration) error {
 	warn("Imported %s events and rejected %s lines in %.1f s.", humanize.Comma(i.accepted), humanize.Comma(i.rejected), took.Seconds())
+	if i.filtered > 0 {
+		warn("The source's filter left out %s lines.", humanize.Comma(i.filtered))
+	}
 	for _, o := range i.outcomes {
 		if o.reason == "unknown_campaign" {
 			warn("note: events with an unknown campaign (%s) stay unbilled, even if it is created later; "+
@@ -160,7 +167,7 @@ func (i *importCommand) importFile(ctx context.Context, server *client.Client, f
 	if result.Placeholders > 0 {
 		warn("note: %s: ids such as null or 0 name nobody, and were ignored (in %s of its events)", name, humanize.Comma(result.Placeholders))
 	}
-	i.accepted, i.rejected = i.accepted+result.Accepted, i.rejected+result.RejectedCount
+	i.accepted, i.rejected, i.filtered = i.accepted+result.Accepted, i.rejected+result.RejectedCount, i.filtered+result.Filtered
 	for _, next := range result.Outcomes {
 		at := slices.IndexFunc(i.outcomes, func(o outcome) bool { return o.status == next.Status && o.reason == next.Reason })
 		if at < 0 {
@@ -175,16 +182,4 @@ func (i *importCommand) importFile(ctx context.Context, server *client.Client, f
 		i.outcomes[at].spend += spend
 	}
 	return nil
-}
-
-type rejectsCommand struct {
-	Import string `filled:"" placeholder:"ID" help:"Only the lines of this import."`
-	output
-}
-
-func (r *rejectsCommand) Run(ctx context.Context, server *client.Client) error {
-	columns := slices.Concat(table.Texts("received", "import", "source", "file"), table.Of(table.Count, "line"), table.Texts("error", "text"))
-	return printAll(&r.output, columns, server.Rejects(ctx, r.Import), func(r client.Reject) []string {
-		return []string{r.Received.Format(time.RFC3339), r.Import, r.Source, r.File, strconv.FormatInt(r.Line, 10), r.Error, r.Text}
-	})
 }

@@ -51,6 +51,9 @@ func (r *reportCommand) Run(ctx context.Context, server *client.Client) error {
 	if r.Stale {
 		warnStale(export.AsOf)
 	}
+	if !export.CompleteUntil.IsZero() {
+		defer warn("Complete up to %s.", export.CompleteUntil.Format(time.RFC3339))
+	}
 	return r.copy(export)
 }
 

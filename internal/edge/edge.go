@@ -18,9 +18,12 @@ import (
 
 // Stamper stamps events. It keeps what is costly to work out, so reuse it, on one goroutine at a time.
 type Stamper struct {
-	settings *catalog.Settings
-	blocked  blockList
-	bots     map[string]bool
+	guard guard
+	bots  map[string]bool
+
+	version  int64
+	source   string
+	lateness int64 // of that source in that version of the catalog
 }
 
 // The verdicts that a Stamper keeps are bounded in number and size.
@@ -47,11 +50,17 @@ func (s *Stamper) Stamp(cat *catalog.Catalog, e *event.Event) error {
 	if e.Time < e.Served || e.Time > latest {
 		e.Time = e.Origin.Received
 	}
+	if s.lateness == 0 || s.version != cat.Version || s.source != e.Origin.Source {
+		s.version, s.source, s.lateness = cat.Version, e.Origin.Source, cat.Lateness(e.Origin.Source)
+	}
+	if e.Origin.Received-e.Time > s.lateness {
+		e.Marks |= event.Late
+	}
 	StampVisitor(e)
 	stampCampaign(cat, e)
 	// What takes something back is the shop's word, and often about a blocked visitor.
 	if e.Type != event.Refund && e.Type != event.Return && e.Type != event.Unlink {
-		e.Barred = s.Verdict(cat.Settings, e)
+		s.Judge(cat, e)
 	} else if e.Type == event.Refund && e.Pricing == event.NoPricing { // accepting it would use up its id, and do nothing
 		return fmt.Errorf("the refund names the unknown campaign %s", fault.Quote(e.Text[event.Campaign]))
 	}
@@ -100,20 +109,6 @@ func stampCampaign(cat *catalog.Catalog, e *event.Event) {
 		e.Text[event.Advertiser] = e.Text[event.Seller]
 	}
 	e.Price = max(e.Price, 0)
-}
-
-// Verdict says whether an event comes from a crawler, or from someone who is blocked.
-func (s *Stamper) Verdict(settings *catalog.Settings, e *event.Event) event.Reason {
-	if s.settings != settings {
-		s.settings, s.blocked = settings, newBlockList(&settings.Rules)
-	}
-	switch {
-	case s.isBot(e.Text[event.UserAgent]):
-		return event.Bot
-	case s.blocked.holds(e):
-		return event.Blocked
-	}
-	return event.NoReason
 }
 
 func (s *Stamper) isBot(agent string) bool {

@@ -18,9 +18,12 @@ func SetOf(fields ...Field) (set FieldSet) {
 	return set
 }
 
+// revisionFollows ends an event's texts in place of NoField.
+const revisionFollows = -1
+
 // Append encodes e with those of its texts that are in keep, and without its Origin.
 func (e *Event) Append(buf []byte, keep FieldSet) []byte {
-	buf = wire.AppendInt(buf, int64(e.Type)|int64(e.Pricing)<<8|int64(e.VisitorField)<<16|int64(e.Barred)<<24)
+	buf = wire.AppendInt(buf, int64(e.Type)|int64(e.Pricing)<<8|int64(e.VisitorField)<<16|int64(e.Barred)<<24|int64(e.Marks)<<32)
 	buf = wire.AppendInt(buf, e.Time)
 	buf = wire.AppendInt(buf, e.StatedTime-e.Time)
 	buf = wire.AppendBool(wire.AppendInt(buf, e.Served), e.Unbound)
@@ -33,6 +36,9 @@ func (e *Event) Append(buf []byte, keep FieldSet) []byte {
 			buf = wire.AppendString(wire.AppendInt(buf, field), text)
 		}
 	}
+	if e.Revision != nil && keep == AllFields {
+		return e.Revision.append(wire.AppendInt(buf, revisionFollows))
+	}
 	return wire.AppendInt(buf, int(NoField))
 }
 
@@ -40,13 +46,17 @@ func (e *Event) Append(buf []byte, keep FieldSet) []byte {
 func (e *Event) Read(r *wire.Reader) {
 	kinds := r.Int()
 	e.Type, e.Pricing, e.VisitorField, e.Barred = Type(kinds), Pricing(kinds>>8), Field(kinds>>16), Reason(kinds>>24)
-	e.Time = r.Int()
+	e.Marks, e.Time = Marks(kinds>>32), r.Int()
 	e.StatedTime = e.Time + r.Int()
 	e.Served, e.Unbound = r.Int(), r.Bool()
 	wire.ReadInts(r, &e.Price, &e.Value)
 	wire.ReadInts(r, &e.Quantity, &e.FileLine)
-	for field := Field(r.Int()); field != NoField; field = Field(r.Int()) {
+	field := r.Int()
+	for ; field > 0; field = r.Int() {
 		e.Text[field] = r.Text()
+	}
+	if field == revisionFollows {
+		e.Revision = readRevision(r)
 	}
 }
 
@@ -72,6 +82,7 @@ func (b *Batch) Append(buf []byte) []byte {
 	buf = wire.AppendInt(buf, len(b.Rejects))
 	for _, reject := range b.Rejects {
 		buf = wire.AppendString(wire.AppendString(wire.AppendInt(buf, reject.FileLine), reject.Cause), reject.Text)
+		buf = wire.AppendInt(wire.AppendString(wire.AppendString(buf, reject.Form), reject.Header), reject.Mends)
 	}
 	return buf
 }
@@ -86,6 +97,6 @@ func (b *Batch) Read(r *wire.Reader) {
 	}
 	b.Rejects = make([]Reject, r.Count())
 	for i := range b.Rejects {
-		b.Rejects[i] = Reject{Origin: &b.Origin, FileLine: r.Int(), Cause: r.Text(), Text: r.Text()}
+		b.Rejects[i] = Reject{Origin: &b.Origin, FileLine: r.Int(), Cause: r.Text(), Text: r.Text(), Form: r.Text(), Header: r.Text(), Mends: r.Int()}
 	}
 }

@@ -93,13 +93,14 @@ const (
 	Ref
 	Extra      // the sender's other fields, as a JSON object
 	Advertiser // stamped: whose event this is
+	Rule       // stamped: the list, rule or finding that refused it; or the one in shadow mode that would have
 	FieldCount
 )
 
 var fieldNames = [FieldCount]string{
 	"", "id", "user", "device", "device_md5", "device_sha256", "campaign", "item", "creative", "keyword", "query",
 	"request", "seller", "line", "app", "channel", "placement", "geo", "os", "ip", "user_agent", "referrer", "to", "ref",
-	"extra", "advertiser",
+	"extra", "advertiser", "rule",
 }
 
 // String is the field's column in the warehouse.
@@ -142,13 +143,27 @@ type Event struct {
 	Quantity   int64
 	FileLine   int64
 	Origin     *Origin
+	Revision   *Revision // nil, unless the event is already stored
 	Type       Type
 
 	Pricing      Pricing
 	VisitorField Field
-	Barred       Reason // Bot, Blocked or NoReason
-	Unbound      bool   // its token names no visitor, so the sender did
+	Barred       Reason // Bot, Blocked, CustomRule or NoReason
+	Marks        Marks
+	Unbound      bool // its token names no visitor, so the sender did
 }
+
+// Marks are what is noted of an event beside its verdict. The bits are stored.
+type Marks uint8
+
+// The marks.
+const (
+	Late     Marks = 1 << iota // it was received after its source's allowed lateness
+	Unmapped                   // it has a value that its source's table lacks
+	Suspect                    // an impression whose bid the audit cannot find
+	Audited                    // a finding refused it
+	Passed                     // it was refused only after the visitor stage had passed it
+)
 
 // Visitor is who the event is about, or "" if that is unknown.
 func (e *Event) Visitor() string { return e.Text[e.VisitorField] }
@@ -172,6 +187,9 @@ type Reject struct {
 	FileLine int64
 	Cause    string
 	Text     string
+	Form     string // how to read the text again; package source says which there are
+	Header   string // the one that a table's row was under
+	Mends    int64  // if not 0, this is only word that the reject with that Seq has since been read
 }
 
 // MaxBatch is the most lines that the edge puts in one batch.

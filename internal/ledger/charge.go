@@ -56,6 +56,34 @@ func (t *till) room() (money.Micros, event.Reason) {
 	return min(daily, total), event.NoReason
 }
 
+// split says which funds pay an amount that there is room for.
+func (t *till) split(amount money.Micros) payment {
+	paid := payment{earmarked: t.levels[0].book.funds.earmarked.split(amount)}
+	paid.free = t.payer.funds.free.split(amount - paid.earmarked.total())
+	return paid
+}
+
+// holds reports whether each fund has its part of a payment.
+func (t *till) holds(p payment) bool {
+	free, earmarked := t.payer.funds.free.plus(p.free.negated()), t.levels[0].book.funds.earmarked.plus(p.earmarked.negated())
+	return min(free.Cash, free.Bonus, earmarked.Cash, earmarked.Bonus) >= 0
+}
+
+// bill says in a fact that it has paid this.
+func (p payment) bill(f *event.Fact) {
+	sum := p.sum()
+	if f.Cash, f.Bonus, f.EarmarkedCash, f.EarmarkedBonus = sum.Cash, sum.Bonus, p.earmarked.Cash, p.earmarked.Bonus; sum.total() > 0 {
+		f.Status, f.Reason = event.Billed, event.NoReason
+	}
+}
+
+func paymentOf(a event.Amounts) payment {
+	return payment{
+		free:      wallet{Cash: a.Cash - a.EarmarkedCash, Bonus: a.Bonus - a.EarmarkedBonus},
+		earmarked: wallet{Cash: a.EarmarkedCash, Bonus: a.EarmarkedBonus},
+	}
+}
+
 // spend takes a payment out of its funds and counts it against every budget. A refund spends a negative one.
 func (s *Stage) spend(t *till, p payment) {
 	amount := p.sum().total()
@@ -101,15 +129,14 @@ func (s *Stage) charge(f *event.Fact) payment {
 		return payment{}
 	}
 
-	paid := payment{earmarked: campaign.book.funds.earmarked.split(amount)}
-	paid.free = t.payer.funds.free.split(amount - paid.earmarked.total())
+	paid := t.split(amount)
 	s.spend(&t, paid)
 	if campaign.day.takings == (payment{}) {
 		campaign.day.campaign = t.campaign
 		s.takings = append(s.takings, campaign.day)
 	}
 	campaign.day.takings = campaign.day.takings.plus(paid)
-	f.Status, f.Cash, f.Bonus = event.Billed, paid.sum().Cash, paid.sum().Bonus
+	paid.bill(f)
 	return paid
 }
 

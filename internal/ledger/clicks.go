@@ -10,22 +10,21 @@ import (
 // reportedFields are the texts that reports group by. A refund's rows must repeat them to cancel
 // the click in every breakdown; the other texts stay in the click's first row.
 var reportedFields = event.SetOf(event.Advertiser, event.Campaign, event.Item, event.Creative, event.Keyword, event.Query,
-	event.App, event.Channel, event.Placement, event.Geo, event.OS)
+	event.App, event.Channel, event.Placement, event.Geo, event.OS, event.Rule)
 
 // click is what the ledger remembers of a valid click, so that it can take it back.
 type click struct {
 	fact    event.Fact
-	paid    payment
 	isFirst bool // of its namesakes
 }
 
-func appendClick(buf []byte, f *event.Fact, paid payment) []byte {
+func appendClick(buf []byte, f *event.Fact) []byte {
 	buf = f.Append(buf, reportedFields|event.SetOf(f.VisitorField))
 	origin := *f.Origin
 	origin.File = ""
 	buf = wire.AppendInt(origin.Append(buf), f.Seq)
-	buf = wire.AppendInt(wire.AppendInt(buf, int(f.Reason)), f.Overdelivery)
-	for _, amount := range paid.amounts() {
+	buf = wire.AppendInt(buf, int(f.Reason))
+	for _, amount := range f.All() {
 		buf = wire.AppendInt(buf, *amount)
 	}
 	return buf
@@ -38,12 +37,9 @@ func readClick(id string, data []byte) (c click) {
 	f.Origin.Read(r)
 	f.Seq = r.Int()
 	f.Refuse(event.Reason(r.Int()))
-	amounts := c.paid.amounts()
-	wire.ReadInts(r, &f.Overdelivery)
+	amounts := f.All()
 	wire.ReadInts(r, amounts[:]...)
-	if sum := c.paid.sum(); sum.total() > 0 && f.Reason != event.Refunded {
-		f.Status, f.Cash, f.Bonus = event.Billed, sum.Cash, sum.Bonus
-	}
+	paymentOf(f.Amounts).bill(f)
 	return c
 }
 
@@ -82,8 +78,8 @@ func (s *Stage) saveHeader(n *namesakes) {
 }
 
 // saveClick stores one of the namesakes, and their header.
-func (s *Stage) saveClick(n *namesakes, isFirst bool, f *event.Fact, paid payment) {
-	if s.encoded = appendClick(s.encoded[:0], f, paid); isFirst {
+func (s *Stage) saveClick(n *namesakes, isFirst bool, f *event.Fact) {
+	if s.encoded = appendClick(s.encoded[:0], f); isFirst {
 		n.first = s.encoded
 	} else {
 		s.store.Put(n.keyIn(state.LaterClicks, f.Text[event.Campaign], f.Visitor()), s.encoded)
@@ -124,26 +120,29 @@ func settled(f *event.Fact) bool { return f.Status == event.Billed || f.Reason =
 // billClick charges for a valid click, unless the advertiser has paid for its id or a refund awaits it.
 func (s *Stage) billClick(f *event.Fact, key state.Key) {
 	n, campaign := s.namesakes(f.Text[event.Advertiser], f.Text[event.ID], key), f.Text[event.Campaign]
-	var paid payment
 	switch {
 	case n.charged:
-		f.Refuse(event.RepeatedID)
+		s.overrule(f, event.RepeatedID)
 		return
 	case n.awaited && s.takeEarlyRefund(&n, campaign):
-		f.Refuse(event.Refunded)
+		s.overrule(f, event.Refunded)
 	default:
-		paid = s.charge(f)
+		s.charge(f)
 	}
 	if n.charged = f.Status == event.Billed; !n.charged {
 		s.use(n.advertiser)
 	}
-	isFirst := len(n.first) == 0
-	if !isFirst {
-		if usual, found := s.usualClick(&n, campaign); !found || settled(f) && !settled(&usual.fact) {
+	s.rememberClick(&n, len(n.first) == 0, f)
+}
+
+// rememberClick is saveClick for a click that may now be the usual one of its campaign.
+func (s *Stage) rememberClick(n *namesakes, isFirst bool, f *event.Fact) {
+	if campaign := f.Text[event.Campaign]; !isFirst {
+		if usual, found := s.usualClick(n, campaign); !found || settled(f) && !settled(&usual.fact) {
 			s.store.Put(n.keyIn(state.UsualClicks, campaign, ""), append([]byte{0}, f.Visitor()...))
 		}
 	}
-	s.saveClick(&n, isFirst, f, paid)
+	s.saveClick(n, isFirst, f)
 }
 
 // repeatsToken reports whether a token that names no visitor has been used for such an event, and marks it.

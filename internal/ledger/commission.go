@@ -3,6 +3,7 @@ package ledger
 import (
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/state"
+	"github.com/permille/permille/internal/wire"
 )
 
 // billCommission brings what a campaign has paid for an order line to what it now owes, which is the fact's Price.
@@ -14,7 +15,7 @@ func (s *Stage) billCommission(f *event.Fact) {
 	if stored := s.store.Get(key); stored != nil {
 		old = readClick(f.Text[event.ID], stored)
 	}
-	owed, owedBefore, paid := f.Price, old.fact.Price, old.paid
+	owed, owedBefore, paid := f.Price, old.fact.Price, paymentOf(old.fact.Amounts)
 	if owedBefore > 0 {
 		if old.fact.Visitor() != f.Visitor() || old.fact.Text[event.Campaign] != f.Text[event.Campaign] {
 			f.Refuse(event.RepeatedID) // an advertiser never has two charges standing for one line
@@ -24,22 +25,32 @@ func (s *Stage) billCommission(f *event.Fact) {
 		s.output.Corrections = append(s.output.Corrections, old.fact.Cancel())
 	}
 
+	// Credit that comes back is paid from the funds that paid before, so that moving it there and back leaves no trace.
+	reversed := state.NewKey(state.ReversedCommissions, key.Shard(), string(key[:]), f.Text[event.Campaign])
+	var back payment
+	amounts := back.amounts()
 	if excess := paid.sum().total() - owed; excess > 0 {
-		back := payment{free: paid.free.split(excess)}
+		back.free = paid.free.split(excess)
 		back.earmarked = paid.earmarked.split(excess - back.free.total())
-		s.payBack(f, back, f.Text[event.ID], "")
-		paid, f.Refund = paid.plus(back.negated()), excess
+		s.payBack(f, back, entry{kind: Reversal, ref: f.Text[event.ID]})
+		paid, s.encoded = paid.plus(back.negated()), s.encoded[:0]
+		for _, amount := range amounts {
+			s.encoded = wire.AppendInt(s.encoded, *amount)
+		}
+		s.store.Put(reversed, s.encoded)
 	} else if owed > owedBefore {
-		f.Price = owed - owedBefore
-		paid, f.Price = paid.plus(s.charge(f)), owed
+		if wire.ReadInts(wire.NewReader(s.store.Get(reversed)), amounts[:]...); back.sum().total() == owed-owedBefore {
+			paid = paid.plus(s.retake(f, owed-owedBefore, back, entry{kind: Charge, ref: f.Text[event.ID]}))
+		} else {
+			f.Price = owed - owedBefore
+			paid, f.Price = paid.plus(s.charge(f)), owed
+		}
 	}
-	sum := paid.sum()
-	if f.Cash, f.Bonus, f.Overdelivery = sum.Cash, sum.Bonus, owed-sum.total(); sum.total() > 0 {
-		f.Status, f.Reason = event.Billed, event.NoReason
-	} else if owed > 0 && f.Reason == event.NoReason {
+	paid.bill(f)
+	if f.Overdelivery = owed - paid.sum().total(); owed > 0 && f.Status == event.Counted {
 		f.Refuse(old.fact.Reason)
 	}
 	s.use(advertiser)
-	s.encoded = appendClick(s.encoded[:0], f, paid)
+	s.encoded = appendClick(s.encoded[:0], f)
 	s.store.Put(key, s.encoded)
 }

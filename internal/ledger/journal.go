@@ -19,6 +19,7 @@ const (
 	Transfer   Kind = "transfer"
 	Charge     Kind = "charge"
 	Refund     Kind = "refund"
+	Reversal   Kind = "reversal" // of a commission whose credit has moved, or of a charge that a replay made
 )
 
 // Account is one side of a journal entry.

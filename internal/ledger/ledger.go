@@ -29,7 +29,7 @@ func (s Step) SeqOf(index int) int64 { return s.Seq + int64(index)*max(s.Stride,
 // Tables are those that the stage keeps its state in.
 var Tables = []state.Table{
 	state.Accounts, state.Campaigns, state.AccountDays, state.CampaignDays, state.Clicks, state.EarlyRefunds,
-	state.Answers, state.LaterClicks, state.UsualClicks, state.UnboundTokens, state.Commissions,
+	state.Answers, state.LaterClicks, state.UsualClicks, state.UnboundTokens, state.Commissions, state.ReversedCommissions,
 }
 
 // Output is what a step makes, beside the facts it was given.
@@ -77,20 +77,18 @@ func (s *Stage) Bill(step Step, facts []event.Fact) Output {
 				clicksKey, clicks = clicks[0], clicks[1:]
 			}
 			switch {
+			case f.Revision != nil:
+				s.revise(f)
 			case f.Unbound && s.repeatsToken(f):
-				f.Refuse(event.RepeatedID)
+				s.overrule(f, event.RepeatedID)
 			case f.Type == event.Click:
 				s.billClick(f, clicksKey)
 			case f.Type == event.Refund:
 				s.refundEvent(f)
 			case f.Type == event.Commission:
 				s.billCommission(f)
-				continue
 			default:
 				s.charge(f)
-			}
-			if !f.Status.Valid() {
-				s.withdraw(f)
 			}
 		}
 	}
@@ -102,6 +100,9 @@ const lookahead = 64
 
 // Concerns reports whether the ledger has anything to do with a fact that the visitor stage has judged.
 func Concerns(f *event.Fact) bool {
+	if f.Revision != nil {
+		return !f.Void && f.Text[event.Campaign] != "" && (f.Type == event.Click || f.Type == event.Impression)
+	}
 	return f.Status.Valid() && f.Text[event.Campaign] != "" &&
 		(f.Type == event.Click || f.Type == event.Refund || f.Type == event.Commission ||
 			f.Type == event.Impression && (f.Pricing == event.CPM || f.Pricing == event.NoPricing || f.Unbound))

@@ -23,33 +23,43 @@ func (s *Stage) refund(n *namesakes, ref ClickRef, cause int64, author string) (
 			return 0, false
 		}
 	}
-	amount = c.paid.sum().total()
 	if c.fact.Reason == event.Refunded {
-		return amount, true
+		return c.fact.Refund, true
 	}
+	paid := paymentOf(c.fact.Amounts)
 	c.fact.Correction = cause
-	refunded := event.Fact{Event: c.fact.Event, Seq: c.fact.Seq, Correction: cause, Refund: amount}
-	refunded.Refuse(event.Refunded)
-	s.output.Corrections = append(s.output.Corrections, c.fact.Cancel(), refunded)
-	s.withdraw(&c.fact)
-
-	if amount > 0 {
-		s.payBack(&c.fact, c.paid, ref.ID, author)
-		n.charged = false
+	refunded := c.fact
+	refunded.Amounts = event.Amounts{Refund: c.fact.Refund + paid.sum().total()} // a revision may have given it back already
+	if refunded.Refuse(event.Refunded); c.fact.Status.Valid() {
+		s.overrule(&refunded, event.Refunded)
 	}
-	s.saveClick(n, c.isFirst, &refunded, c.paid)
-	return amount, true
+	s.output.Corrections = append(s.output.Corrections, c.fact.Cancel(), refunded)
+	s.payBack(&c.fact, paid, entry{kind: Refund, ref: ref.ID, author: author})
+	n.charged = n.charged && c.fact.Status != event.Billed
+	s.saveClick(n, c.isFirst, &refunded)
+	return refunded.Refund, true
 }
 
 // payBack returns money to the funds that paid for a fact, and frees its day's budgets.
-func (s *Stage) payBack(f *event.Fact, paid payment, ref, author string) {
+func (s *Stage) payBack(f *event.Fact, paid payment, e entry) {
+	if paid == (payment{}) {
+		return
+	}
 	s.postTakings() // the journal never shows a refund before its charge
 	t := s.openTill(s.step.Catalog.Campaigns[f.Text[event.Campaign]], f.Time, nil)
 	s.spend(&t, paid.negated())
-	s.postSpend(entry{kind: Refund, day: t.levels[0].day.day, ref: ref, author: author}, t.campaign, paid.negated())
+	e.day = t.levels[0].day.day
+	s.postSpend(e, t.campaign, paid.negated())
 }
 
-// withdraw notes that a touch which the visitor stage passed is not valid, so that it loses its credit.
+// overrule refuses a touch that the visitor stage has passed.
+func (s *Stage) overrule(f *event.Fact, reason event.Reason) {
+	f.Refuse(reason)
+	f.Marks |= event.Passed
+	s.withdraw(f)
+}
+
+// withdraw has a touch lose its credit.
 func (s *Stage) withdraw(f *event.Fact) {
 	if f.Type == event.Click || s.step.Catalog.CreditsViews {
 		s.output.Withdrawn = append(s.output.Withdrawn, *f)
@@ -60,13 +70,16 @@ func (s *Stage) withdraw(f *event.Fact) {
 func (s *Stage) refundEvent(f *event.Fact) {
 	ref := ClickRef{Advertiser: f.Text[event.Advertiser], Campaign: f.Text[event.Campaign], ID: f.Text[event.Ref], Visitor: f.Visitor()}
 	n := s.namesakes(ref.Advertiser, ref.ID, s.clicksKey(ref.Advertiser, ref.ID))
-	if _, found := s.refund(&n, ref, f.Seq, ""); found {
-		return
+	if _, found := s.refund(&n, ref, f.Seq, ""); !found {
+		s.awaitRefund(&n, ref.Campaign)
 	}
+}
+
+func (s *Stage) awaitRefund(n *namesakes, campaign string) {
 	n.awaited = true
 	s.use(n.advertiser)
-	s.saveHeader(&n)
-	s.store.Put(n.keyIn(state.EarlyRefunds, ref.Campaign, ""), []byte{1})
+	s.saveHeader(n)
+	s.store.Put(n.keyIn(state.EarlyRefunds, campaign, ""), []byte{1})
 }
 
 // takeEarlyRefund uses up the refund that awaits a click in a campaign, if one does.

@@ -46,6 +46,8 @@ func TestEveryRouteNeedsAKeyWithTheRightRole(t *testing.T) {
 		"save-report": "advertiser", "delete-saved-report": "advertiser", "send-saved-report": "advertiser",
 		"list-accounts": "finance advertiser", "get-account": "finance advertiser", "list-postings": "finance advertiser",
 		"top-up": "finance", "withdraw": "finance", "transfer": "finance", "refund": "finance", "verify": "finance",
+		"preview": "events", "retry-rejects": "", "list-sources": "", "audit": "", "list-findings": "", "finding-events": "", "decide": "", "block": "",
+		"load-addresses": "", "list-address-lists": "", "remove-addresses": "", "replay": "", "list-runs": "", "rollback": "", "check": "",
 		"apply": "", "create-key": "", "list-keys": "", "revoke-key": "", "status": "",
 		"run-auctions": "events public", "track": "events public", "link-users": "events", "rotate-token-key": "",
 		"list-campaigns": "finance advertiser", "get-campaign": "finance advertiser", "download-campaigns": "finance advertiser", "list-changes": "finance advertiser",

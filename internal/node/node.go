@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"path/filepath"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -31,6 +32,7 @@ const (
 type Config struct {
 	Dir         string // an absolute path that the caller holds
 	MemoryBytes int64
+	Inbox       string              // holds the folders that sources name
 	Cluster     *Cluster            // or nil on one machine
 	Getenv      func(string) string // gives the variables that name a mail server
 
@@ -70,7 +72,7 @@ func Open(config Config) (*Node, error) {
 	if n.warehouse, err = openStorage(config); err != nil {
 		return nil, err
 	}
-	n.platform = platform.New(n.runtime, n.warehouse, notify.New(mail, config.Now), config.Now)
+	n.platform = platform.New(n.runtime, n.warehouse, notify.New(mail, config.Now), cmp.Or(config.Inbox, filepath.Join(config.Dir, "inbox")), config.Now)
 	n.Handler = api.New(n.platform, n.LocalKey)
 	if config.Cluster != nil && config.Cluster.OnlyProcess {
 		n.Handler = n.keepPrivate(n.Handler)

@@ -16,15 +16,10 @@ const (
 	// drainTime is how long requests in progress may go on once the server is told to stop.
 	drainTime = 10 * time.Second
 
-	firstHousekeeping    = 10 * time.Minute
-	housekeepingInterval = 24 * time.Hour
-
 	rollUpInterval = 5 * time.Second
 	// rollUpFacts are few enough for every report to read, and enough to be worth a part in each rollup.
 	// A busy server lets more gather, so that a rush has the machine to itself.
 	rollUpFacts, rollUpFactsWhenBusy = 250_000, 8_000_000
-
-	deliveryInterval = 5 * time.Second
 )
 
 // Serve answers requests until ctx ends, and then lets those in progress finish.
@@ -42,9 +37,10 @@ func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
 		Handler: n.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
-	background.Go(func() { n.keepHouse(ctx) })
 	background.Go(func() { n.keepRollingUp(ctx) })
-	background.Go(func() { n.keepDelivering(ctx) })
+	for _, duty := range n.duties() {
+		background.Go(func() { duty.keepDoing(ctx) })
+	}
 	background.Go(func() {
 		select {
 		case <-ctx.Done():
@@ -65,38 +61,6 @@ func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	return err
 }
-
-func (n *Node) keepHouse(ctx context.Context) {
-	for wait := firstHousekeeping; ; wait = housekeepingInterval {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
-		if err := n.Housekeep(ctx); err != nil && ctx.Err() == nil {
-			slog.Error("housekeeping failed, and will be tried again tomorrow", "error", err)
-		}
-	}
-}
-
-func (n *Node) keepDelivering(ctx context.Context) {
-	for tick := time.Tick(deliveryInterval); ; {
-		if err := n.DeliverDue(ctx); err != nil && ctx.Err() == nil {
-			slog.Error("saved reports could not be delivered, and will be tried again", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-	}
-}
-
-// DeliverDue sends the saved reports whose time has come.
-func (n *Node) DeliverDue(ctx context.Context) error { return n.platform.DeliverDue(ctx) }
-
-// Housekeep does a server's daily work.
-func (n *Node) Housekeep(ctx context.Context) error { return n.platform.ForgetOldIDs(ctx) }
 
 func (n *Node) keepRollingUp(ctx context.Context) {
 	for wait := rollUpInterval; ; {

@@ -27,20 +27,33 @@ func sameLine(a, b *entry) bool {
 	return b.kind == orderLine && a.Text[event.ID] == b.Text[event.ID] && a.Text[event.Item] == b.Text[event.Item] && a.Text[event.OrderLine] == b.Text[event.OrderLine]
 }
 
-// settleOrder restates a line's credit and commission, if they have changed.
+// settleOrder works out a line's shares again.
 func (s *Stage) settleOrder(h *history, line *entry, p person) {
-	sender := map[bool]string{true: "browser"}[line.origin.Public]
-	key := state.NewKey(state.StatedCredits, state.ShardOf(h.visitor), h.visitor, line.Text[event.ID], line.Text[event.Item], line.Text[event.OrderLine], sender)
-	stated := bytes.Clone(s.store.Get(key))
-	old := readShares(stated)
 	var shares []share
 	// An order that both a browser and the shop's server reported is the server's.
-	if !line.origin.Public || !slices.ContainsFunc(p.entries, func(e *entry) bool { return sameLine(line, e) && !e.origin.Public }) {
-		shares = s.divide(line, s.touchesOf(line, p.with(old)), p)
+	if !line.void && (!line.origin.Public || !slices.ContainsFunc(p.entries, func(e *entry) bool { return sameLine(line, e) && !e.origin.Public && !e.void })) {
+		shares = s.divide(line, s.touchesOf(line, p.with(s.stated(h, line))), p)
 	}
-	if s.scratch = appendShares(s.scratch[:0], shares); bytes.Equal(s.scratch, stated) || len(shares)+len(old) == 0 {
+	s.restate(h, line, shares)
+}
+
+func statedKey(h *history, line *entry) state.Key {
+	sender := map[bool]string{true: "browser"}[line.origin.Public]
+	return state.NewKey(state.StatedCredits, state.ShardOf(h.visitor), h.visitor, line.Text[event.ID], line.Text[event.Item], line.Text[event.OrderLine], sender)
+}
+
+func (s *Stage) stated(h *history, line *entry) []share {
+	return readShares(bytes.Clone(s.store.Get(statedKey(h, line))))
+}
+
+// restate states a line's credit and commission, if they have changed.
+func (s *Stage) restate(h *history, line *entry, shares []share) {
+	key := statedKey(h, line)
+	stated := s.store.Get(key)
+	if s.scratch = appendShares(s.scratch[:0], shares); bytes.Equal(s.scratch, stated) || len(shares)+len(stated) == 0 {
 		return
 	}
+	old := readShares(bytes.Clone(stated))
 	s.store.Put(key, s.scratch)
 	for i := range old {
 		s.Derived = append(s.Derived, old[i].fact(line).Cancel())
@@ -137,7 +150,7 @@ const brandMemory = 365 * calendar.DayMillis
 // Where the brand of either line is not known, the seller stands for it.
 func newToBrand(line *entry, p person) bool {
 	return (line.brand != "" || line.Text[event.Advertiser] != "") && !slices.ContainsFunc(p.entries, func(e *entry) bool {
-		if e.kind != orderLine || e.Time >= line.Time || e.Time < line.Time-brandMemory || e.Text[event.ID] == line.Text[event.ID] {
+		if e.kind != orderLine || e.void || e.Time >= line.Time || e.Time < line.Time-brandMemory || e.Text[event.ID] == line.Text[event.ID] {
 			return false
 		} else if line.brand != "" && e.brand != "" {
 			return e.brand == line.brand

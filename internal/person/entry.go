@@ -38,6 +38,7 @@ type entry struct {
 	brand    string       // an order line's
 	returned money.Micros // of its value
 	undone   bool         // it was returned whole
+	void     bool         // it is no longer valid
 
 	stated  bool   // an arrival is counted as a new user
 	channel string // in this channel
@@ -103,6 +104,7 @@ func appendEntry(buf []byte, e *entry) []byte {
 	if !e.kind.isTouch() {
 		buf = e.origin.Append(wire.AppendInt(buf, e.seq))
 		buf = wire.AppendBool(wire.AppendInt(wire.AppendString(buf, e.brand), e.returned), e.undone)
+		buf = wire.AppendBool(buf, e.void)
 		buf = wire.AppendString(wire.AppendBool(buf, e.stated), e.channel)
 	}
 	binary.LittleEndian.PutUint16(buf[start+1:], uint16(len(buf)-start))
@@ -121,7 +123,7 @@ func readEntry(data []byte, visitor string) entry {
 	if e.Read(r); !e.kind.isTouch() {
 		e.seq = r.Int()
 		e.origin.Read(r)
-		e.brand, e.returned, e.undone = r.Text(), money.Micros(r.Int()), r.Bool()
+		e.brand, e.returned, e.undone, e.void = r.Text(), money.Micros(r.Int()), r.Bool(), r.Bool()
 		e.stated, e.channel = r.Bool(), r.Text()
 	}
 	return e

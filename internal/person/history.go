@@ -20,7 +20,7 @@ const (
 
 // hasRoom reports whether a history can take one more loose touch of a kind, and drop none.
 func hasRoom(first head, entries []byte, k kind) bool {
-	if first.loose >= slack {
+	if first.loose >= slack || len(entries) > maxHistoryBytes/2 {
 		return false
 	}
 	count := first.loose

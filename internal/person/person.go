@@ -18,7 +18,7 @@ import (
 )
 
 // Tables are those that the stage keeps its state in.
-var Tables = []state.Table{state.Histories, state.MatesHistories, state.StatedCredits, state.Links, state.Orders, state.LooseTouches}
+var Tables = []state.Table{state.Histories, state.MatesHistories, state.StatedCredits, state.Links, state.Orders, state.LooseTouches, state.ReplacedCredits}
 
 // Stage keeps what it knows in its store. Its runtime takes the outputs away.
 type Stage struct {
@@ -47,7 +47,7 @@ func (s *Stage) Follow(cat *catalog.Catalog, facts []event.Fact, after func(inde
 		var kept [lookahead]bool
 		s.keys = s.keys[:0]
 		for i := range part {
-			if kept[i] = s.keeps(&part[i]); kept[i] {
+			if kept[i] = part[i].Revision == nil && s.keeps(&part[i]); kept[i] {
 				s.keys = append(s.keys, historyKey(part[i].Visitor()))
 			}
 		}
@@ -59,7 +59,9 @@ func (s *Stage) Follow(cat *catalog.Catalog, facts []event.Fact, after func(inde
 				s.remember(keys[0], f)
 				keys = keys[1:]
 			}
-			if f.Type >= event.Conversion && f.Status.Valid() {
+			if f.Revision != nil {
+				s.revise(f)
+			} else if f.Type >= event.Conversion && f.Status.Valid() {
 				s.pass(f)
 			}
 			if after != nil && (len(s.Notes)+len(s.Commissions) > 0 || f.Type == event.Refund) {

@@ -148,7 +148,7 @@ func TestASimulatedDaySpendsBudgetsEvenlyAndNoMore(t *testing.T) {
 	runtime, err := local.Open(local.Options{FS: unsynced{vfs.Default}, Dir: t.TempDir(), Now: now, MemoryBytes: 512 << 20, CheckpointBytes: 128 << 20})
 	d.check(err)
 	tables := duck.New(runtime.Lake(), 256<<20)
-	d.Platform = platform.New(runtime, tables, nil, now)
+	d.Platform = platform.New(runtime, tables, nil, "", now)
 	defer func() { d.check(d.Close()); d.check(tables.Close()); d.check(runtime.Close()) }()
 	d.setUp()
 	d.run()

@@ -11,6 +11,7 @@ import (
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/money"
+	"github.com/permille/permille/internal/warehouse"
 )
 
 // story is an event's first row, with the verdict and the sums that its corrections leave.
@@ -18,6 +19,7 @@ type story struct {
 	client.Explanation
 	seq, time, timeError, received, value, quantity int64
 	price, cash, bonus, overdelivery, refunded      money.Micros
+	marks                                           int64
 	texts                                           map[string]*string
 }
 
@@ -43,8 +45,10 @@ func (p *Platform) Explain(ctx context.Context, id string, paging Paging) (*clie
 		s.texts[name] = new(string)
 		first[name] = s.texts[name]
 	}
+	delete(first, "rule")
+	s.texts["run"] = new(string)
 	add("arg_min(%q, correction)", first)
-	add("arg_max(%q, correction) FILTER (WHERE sign = 1)", map[string]any{"status": &s.Status, "reason": &s.Reason})
+	add("arg_max(%q, "+warehouse.Recency+") FILTER (WHERE sign = 1)", map[string]any{"status": &s.Status, "reason": &s.Reason, "rule": s.texts["rule"], "run": s.texts["run"], "marks": &s.marks})
 	add("sum(%q)::BIGINT", map[string]any{"cash": &s.cash, "bonus": &s.bonus, "overdelivery": &s.overdelivery, "refund": &s.refunded})
 	l.table = "(SELECT seq" + columns + " FROM facts WHERE id = ? AND sign <> 0 GROUP BY seq)"
 
@@ -118,8 +122,13 @@ func (s *story) why() string {
 	if s.overdelivery > 0 {
 		why += fmt.Sprintf(" %s of its price went over the highest bid, a budget or the balance, and was not charged.", s.overdelivery)
 	}
-	if s.timeError != 0 {
+	if s.timeError != 0 && s.time == s.received {
 		why += " Its own time was in the future, so the time of receipt stands in for it."
+	} else if s.timeError != 0 {
+		why += " Its time was corrected for its source's clock."
+	}
+	if event.Marks(s.marks)&event.Suspect != 0 {
+		why += " It is suspect: the audit found no bid for it."
 	}
 	return why
 }

@@ -22,6 +22,8 @@ const (
 	queueTime = 2 * time.Second
 	// listedRejections is how many rejected lines an import's answer names.
 	listedRejections = 1000
+	// maxListed is as many lines as a request may have. Only a packed one can hold more.
+	maxListed = 100_000
 	// publicSource is the source of what browsers send, so that forgetting their ids stops no other source.
 	publicSource = "public-key"
 )
@@ -30,8 +32,10 @@ const (
 type intake struct {
 	*Platform
 	origin   event.Origin
-	patience time.Duration // for the first batch to be queued; 0 waits as long as it takes
-	listed   int           // the most rejections to name
+	patience time.Duration      // for the first batch to be queued; 0 waits as long as it takes
+	listed   int                // the most rejections to name
+	live     bool               // its lines were sent just now, so they show the source's clock
+	sift     func(*event.Batch) // if set, it takes out what is not wanted
 
 	client.Receipt
 	receipts     []stream.Receipt
@@ -42,15 +46,19 @@ type intake struct {
 
 // run returns once everything that could be read is durable.
 func (in *intake) run(ctx context.Context, reader *source.Reader) error {
+	defer reader.Close()
 	stamper := in.stampers.Get().(*edge.Stamper)
 	defer in.stampers.Put(stamper)
-	in.Rejected = []client.Rejection{}
+	in.Rejected, reader.Clock = []client.Rejection{}, in.clockOf(in.origin.Source, in.live)
 	for more := true; more; {
 		batch, cat := &event.Batch{Origin: in.origin}, in.runtime.Catalog()
 		batch.Origin.Received = in.now().UnixMilli()
 		err := reader.Fill(batch, func(e *event.Event) error { return stamper.Stamp(cat, e) })
 		if more = err == nil; !more && !errors.Is(err, io.EOF) {
 			in.readErr = err
+		}
+		if in.Filtered = reader.Filtered; in.sift != nil {
+			in.sift(batch)
 		}
 		if len(batch.Facts)+len(batch.Rejects) == 0 {
 			continue
@@ -131,10 +139,13 @@ func (p *Platform) SendEvents(ctx context.Context, caller Caller, sourceID, line
 	}
 	reader, err := source.ReadText(lines, layout, cat.Settings.Timezone)
 	if err != nil {
-		return nil, fault.New(fault.InvalidFile, "%v", err)
+		return nil, fault.New(codeOfUnreadable(err), "%v", err)
 	}
-	in := intake{Platform: p, origin: event.Origin{Source: sourceID, Public: public}, patience: queueTime, listed: len(lines)}
-	return &in.Receipt, in.run(ctx, reader)
+	in := intake{Platform: p, origin: event.Origin{Source: sourceID, Public: public}, patience: queueTime, listed: maxListed, live: true}
+	if err := in.run(ctx, reader); err != nil || in.readErr == nil {
+		return &in.Receipt, err
+	}
+	return nil, fault.New(codeOfUnreadable(in.readErr), "line %d: the body cannot be read from here on: %v. Sending it again, mended, bills nothing twice", reader.Line()+1, in.readErr)
 }
 
 // Import takes a file of any size, as fast as the queue lets it, and returns once it is in the reports.
@@ -159,7 +170,8 @@ func (p *Platform) Import(ctx context.Context, caller Caller, sourceID, name str
 	if err := p.runtime.Barrier(ctx); err != nil { // a cluster takes a large file in far sooner than it bills it
 		return nil, fmt.Errorf("%w: %w", fault.New(fault.Unavailable, "%s is stored and will be billed, but is not in the reports yet: %s", name, causeOf(err)), err)
 	}
-	result := &client.Import{ID: in.origin.Import, Accepted: in.Accepted, RejectedCount: in.rejected, Rejected: in.Rejected, Placeholders: in.placeholders}
+	p.watermarks.Store(nil)
+	result := &client.Import{ID: in.origin.Import, Accepted: in.Accepted, Filtered: in.Filtered, RejectedCount: in.rejected, Rejected: in.Rejected, Placeholders: in.placeholders}
 	result.Outcomes, err = p.outcomes(ctx, result.ID)
 	for i := 0; i < len(result.Outcomes) && caller.Role == catalog.RoleEvents; i++ {
 		result.Outcomes[i].Spend = "" // that role reads no money
@@ -175,8 +187,8 @@ func causeOf(err error) string {
 }
 
 func codeOfUnreadable(err error) fault.Code {
-	if fault.CodeOf(err) == fault.TooLarge {
-		return fault.TooLarge
+	if code := fault.CodeOf(err); code == fault.TooLarge || code == fault.Unavailable {
+		return code
 	}
 	return fault.InvalidFile
 }

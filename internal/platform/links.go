@@ -41,6 +41,10 @@ func (p *Platform) TryLinks(ctx context.Context, upload setup.Upload, sourceID s
 
 func (p *Platform) readLinks(cat *catalog.Catalog, layout *catalog.Source, upload setup.Upload, t *trial.Trial) error {
 	reader, err := source.ReadFile(upload.Name, upload.File, layout, cat.Settings.Timezone)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
 	var stamper edge.Stamper
 	for err == nil {
 		batch := &event.Batch{Origin: event.Origin{Received: p.now().UnixMilli()}}

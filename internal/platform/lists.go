@@ -60,17 +60,3 @@ func (p *Platform) Journal(ctx context.Context, caller Caller, advertiser string
 		return posting
 	})
 }
-
-// Rejects lists the rejected lines of an import, or all of them.
-func (p *Platform) Rejects(ctx context.Context, importID string, paging Paging) (*client.Page[client.Reject], error) {
-	var reject client.Reject
-	var received int64
-	return list(ctx, p, listing{
-		columns: `received, "import", source, file, file_line, cause, text`,
-		targets: []any{&received, &reject.Import, &reject.Source, &reject.File, &reject.Line, &reject.Error, &reject.Text},
-		table:   "rejects", where: `? IN ('', "import")`, args: []any{importID},
-	}, paging, func() client.Reject {
-		reject.Received = instant(received)
-		return reject
-	})
-}

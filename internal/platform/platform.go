@@ -28,6 +28,7 @@ type Platform struct {
 	warehouse warehouse.Warehouse
 	sender    *notify.Sender
 	now       func() time.Time
+	inbox     string // the folder that holds the sources' folders
 
 	stampers sync.Pool
 	amending sync.Mutex
@@ -36,11 +37,22 @@ type Platform struct {
 	// One upload of each kind is read at a time, which bounds their memory.
 	readingSheet, readingFeed, tryingLinks sync.Mutex
 	sending                                atomic.Int32 // how many saved reports are being sent on request
+
+	clocks     clocks
+	watermarks atomic.Pointer[watermarks]
+	folders    folders
+	audited    atomic.Int64 // when the last audit of new events began
+	auditing   sync.Mutex
+	settled    map[string]int64 // for a finding, how many events it had when they were last refunded. auditing guards it
+	repairing  sync.Mutex
 }
 
 // New returns the operations over a runtime and the warehouse that it fills.
-func New(runtime stream.Runtime, tables warehouse.Warehouse, sender *notify.Sender, now func() time.Time) *Platform {
-	return &Platform{runtime: runtime, warehouse: tables, sender: sender, now: now, stampers: sync.Pool{New: func() any { return &edge.Stamper{} }}}
+func New(runtime stream.Runtime, tables warehouse.Warehouse, sender *notify.Sender, inbox string, now func() time.Time) *Platform {
+	return &Platform{
+		runtime: runtime, warehouse: tables, sender: sender, inbox: inbox, now: now,
+		stampers: sync.Pool{New: func() any { return &edge.Stamper{} }}, settled: map[string]int64{},
+	}
 }
 
 // Ready reports why the platform cannot work, if it cannot.

@@ -15,8 +15,9 @@ import (
 
 // Report is a checked query and the facts that it will read. It must be closed.
 type Report struct {
-	Columns []table.Column
-	AsOf    time.Time
+	Columns       []table.Column
+	AsOf          time.Time
+	CompleteUntil time.Time // or zero if no source says
 
 	query  *report.Query
 	view   warehouse.View
@@ -46,10 +47,16 @@ func (p *Platform) OpenReport(ctx context.Context, caller Caller, request client
 	if request.Stale {
 		r.view = p.warehouse.View()
 		r.AsOf = instant(r.view.AsOf())
-		return r, nil
+	} else if r.view, err = p.view(ctx); err != nil {
+		return nil, err
 	}
-	r.view, err = p.view(ctx)
-	return r, err
+	if caller.Name == "" { // it is the platform's own question
+		return r, nil
+	} else if r.CompleteUntil, err = p.completeUntil(ctx, r.view); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
 }
 
 // Run passes the cells of each row to visit, which must not keep them. Any totals are the last row.
@@ -87,7 +94,7 @@ func (p *Platform) ReportPage(ctx context.Context, caller Caller, request client
 		return page.add(itemOf(r.Columns, cells), report.Page{After: slices.Clone(cells[:len(request.By)]), Skip: last.Skip + len(page.Items) + 1})
 	})
 	result := &client.Report{
-		Items: page.Items, Next: page.Next, AsOf: r.AsOf,
+		Items: page.Items, Next: page.Next, AsOf: r.AsOf, CompleteUntil: r.CompleteUntil,
 		Currency: p.runtime.Catalog().Settings.Currency, Timezone: r.query.Zone().String(),
 	}
 	for _, column := range r.Columns {

@@ -123,7 +123,7 @@ func (v *verifier) factsMatchJournal(ctx context.Context) error {
 			UNION ALL
 			SELECT campaign, if(account IN ('cash', 'earmarked_cash'), amount, 0), if(account IN ('bonus', 'earmarked_bonus'), amount, 0),
 				if(account = 'revenue' AND kind = 'refund', amount, 0)
-			FROM journal WHERE kind IN ('charge', 'refund'))
+			FROM journal WHERE kind IN ('charge', 'refund', 'reversal'))
 		GROUP BY campaign HAVING cash_gap <> 0 OR bonus_gap <> 0 OR refund_gap <> 0 ORDER BY campaign`,
 		nil, []any{&campaign, &cash, &bonus, &refunds}, func() error {
 			v.differ("the facts of %s differ from the journal by %s in cash, %s in bonus and %s in refunds", campaign, cash, bonus, refunds)

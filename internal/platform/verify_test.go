@@ -17,7 +17,7 @@ import (
 )
 
 func TestVerifyNamesEachKindOfDifference(t *testing.T) {
-	strayFact := event.Fact{Event: event.Event{Origin: &event.Origin{}}, Cash: 7}
+	strayFact := event.Fact{Event: event.Event{Origin: &event.Origin{}}, Amounts: event.Amounts{Cash: 7}}
 	strayFact.Text[event.Campaign] = "desks"
 	for want, stray := range map[string]warehouse.Rows{
 		"":                                    {},
@@ -34,7 +34,7 @@ func TestVerifyNamesEachKindOfDifference(t *testing.T) {
 		runtime, err := local.Open(local.Options{FS: vfs.Default, Dir: t.TempDir(), MemoryBytes: 1 << 20, Now: time.Now, CheckpointBytes: 1 << 30})
 		must(nil, err)
 		tables := duck.New(runtime.Lake(), 256<<20)
-		p := New(runtime, tables, nil, time.Now)
+		p := New(runtime, tables, nil, "", time.Now)
 		must(p.Apply(t.Context(), Caller{}, "", []byte("advertisers: [{id: oak, opening_balance: {cash: 10}, campaigns: [{id: desks, pricing: cpc, bid: 1}]}]"), false))
 		must(p.SendEvents(t.Context(), Caller{}, "", `{"id":"c","type":"click","time":"2025-05-03","campaign":"desks"}`))
 		must(nil, runtime.Barrier(context.Background())) // the runtime is now idle, so the lake can be written to

@@ -35,6 +35,7 @@ var Dimensions = []Dimension{
 	{Name: "type", Meaning: "The event's type; or credit, commission or new_user, for what is derived from events", values: slices.Concat(event.TypeNames, event.DerivedNames)},
 	{Name: "status", Meaning: "What became of the event", values: event.StatusNames},
 	{Name: "reason", Meaning: "The rule that gave it that status", values: event.ReasonNames()},
+	{Name: "rule", Meaning: "The list, own rule or finding that refused it; or, if it is valid, the rule in shadow mode that would have"},
 	{Name: "source", Meaning: "The source that read it; empty for Permille's own layout"},
 	{Name: "import", Meaning: "The id of the import that brought it"},
 	{Name: "day", Meaning: "The day, such as 2026-03-02", millis: calendar.DayMillis},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/table"
+	"github.com/permille/permille/internal/warehouse"
 )
 
 // Metric is a sum over facts, or a ratio of two sums.
@@ -31,7 +32,7 @@ type sum struct {
 }
 
 // groupings are the columns that a sum's condition may name.
-var groupings = []string{"type", "status", "credit", "age"}
+var groupings = []string{"type", "status", "credit", "marks", "age"}
 
 const (
 	isValid  = "status IN ('billed', 'counted', 'unbilled')"
@@ -44,9 +45,9 @@ const (
 // Models are the ways to share a sale among its touches.
 var Models = map[string]event.CreditKind{"last": event.LastTouch, "first": event.FirstTouch, "linear": event.Linear}
 
-func creditIs(kind event.CreditKind) string {
-	return fmt.Sprintf("credit %% %d >= %d", 2*int(kind), kind)
-}
+func creditIs(kind event.CreditKind) string { return warehouse.HasBit("credit", int(kind)) }
+
+func marked(mark event.Marks) string { return warehouse.HasBit("marks", int(mark)) }
 
 func validOf(t event.Type) string { return "type = '" + t.String() + "' AND " + isValid }
 
@@ -81,6 +82,10 @@ func total(types typeSet, columns string, conditions ...string) sum {
 func count(conditions ...string) sum { return total(0, "sign", conditions...) }
 
 func countValid(t event.Type) sum { return total(typesOf(t), "sign", validOf(t)) }
+
+func gross(t event.Type) sum {
+	return total(typesOf(t), "sign", "type = '"+t.String()+"' AND status <> 'duplicate'")
+}
 
 func charged(columns string, conditions ...string) sum {
 	return total(typesOf(event.Impression, event.Click, event.Commission), columns, conditions...)
@@ -118,6 +123,10 @@ var Metrics = []Metric{
 	{Name: "duplicates", Meaning: "Events that repeat an earlier one", Kind: table.Count, sum: count("status = 'duplicate'")},
 	{Name: "invalid", Meaning: "Events that broke a rule, and refunded clicks", Kind: table.Count, sum: invalids},
 	{Name: "invalid_rate", Meaning: "Invalid ÷ events", Kind: table.Ratio, sum: invalids, per: &events, times: million},
+	{Name: "gross_impressions", Meaning: "Impressions, valid or not, without repeats", Kind: table.Count, sum: gross(event.Impression)},
+	{Name: "gross_clicks", Meaning: "Clicks, valid or not, without repeats", Kind: table.Count, sum: gross(event.Click)},
+	{Name: "suspect", Meaning: "Valid impressions whose bid the audit cannot find", Kind: table.Count, sum: count(marked(event.Suspect), isValid)},
+	{Name: "late", Meaning: "Events that were received after their source's allowed lateness", Kind: table.Count, sum: count(marked(event.Late))},
 
 	{Name: "requests", Meaning: "Valid requests", Kind: table.Count, sum: requests},
 	{Name: "bids", Meaning: "Valid bids: the ads that won a slot", Kind: table.Count, sum: bids},
@@ -135,7 +144,7 @@ var Metrics = []Metric{
 	{Name: "cash_spend", Meaning: "The part of spend paid in cash", Kind: table.Money, sum: charged("cash", isBilled)},
 	{Name: "bonus_spend", Meaning: "The part of spend paid in bonus", Kind: table.Money, sum: charged("bonus", isBilled)},
 	{Name: "gross_spend", Meaning: "Money charged, before refunds", Kind: table.Money, sum: charged("cash + bonus + refund")},
-	{Name: "refunds", Meaning: "Money returned, on the day of its click", Kind: table.Money, sum: charged("refund")},
+	{Name: "refunds", Meaning: "Money returned, on the day of its click or impression", Kind: table.Money, sum: charged("refund")},
 	{Name: "overdelivery", Meaning: "Money not charged because a bid, budget or balance was reached", Kind: table.Money, sum: charged("overdelivery")},
 	{Name: "cpc", Meaning: "Spend ÷ clicks", Kind: table.Money, sum: spend, per: &clicks, times: 1},
 	{Name: "cpm", Meaning: "Spend ÷ impressions × 1,000", Kind: table.Money, sum: spend, per: &impressions, times: 1000},
@@ -192,10 +201,11 @@ func (m Metric) Formula() string {
 }
 
 var creditWords = strings.NewReplacer(isValid, "status is valid", inModel, "credit is under the model",
-	creditIs(event.Halo), "credit is halo", creditIs(event.ViewThrough), "credit is by view", creditIs(event.NewToBrand), "credit is new to brand")
+	creditIs(event.Halo), "credit is halo", creditIs(event.ViewThrough), "credit is by view", creditIs(event.NewToBrand), "credit is new to brand",
+	marked(event.Suspect), "marks has suspect", marked(event.Late), "marks has late")
 
 // fields finds the facts' columns in a formula.
-var fields = regexp.MustCompile(`\b(sign|type|status|credit|cash|bonus|refund|overdelivery|value|price|quantity|person|app|time)\b`)
+var fields = regexp.MustCompile(`\b(sign|type|status|credit|marks|cash|bonus|refund|overdelivery|value|price|quantity|person|app|time)\b`)
 
 // Fields lists the facts' columns that the metric reads.
 func (m Metric) Fields() []string {

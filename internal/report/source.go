@@ -25,7 +25,7 @@ const isNewUser = "type = 'new_user'"
 
 var (
 	allFacts     = &source{}
-	viewers      = &source{only: validOf(event.Impression), table: func(*Query, period) string { return withPeople }}
+	viewers      = &source{only: validOf(event.Impression), table: func(*Query, period) string { return warehouse.WithPeople }}
 	actives      = &source{only: validOf(event.Activity), table: viewers.table}
 	newUsersEver = &source{only: isNewUser, note: ", running over time"}
 	cohorts      = &source{only: isNewUser, note: ", age being the days from its time to today", age: func(q *Query) string {
@@ -35,11 +35,6 @@ var (
 		return "active_day - " + q.eventDaySQL()
 	}}
 )
-
-// withPeople is the facts that have a visitor, each with that visitor's person as it now stands.
-const withPeople = `(SELECT *, coalesce(joined, visitor_key) AS person FROM facts LEFT JOIN
-	(SELECT visitor_key AS linked, person_key AS joined FROM facts WHERE type = 'person' GROUP BY linked, joined HAVING sum(quantity) > 0) AS links
-	ON visitor_key = linked WHERE visitor_key <> 0)`
 
 // comebacksSQL has each fact once for every day of retention on which its person was active in its app.
 // The first join spares grouping all the other days.
@@ -51,7 +46,7 @@ func comebacksSQL(q *Query, back period) string {
 	return fmt.Sprintf(`(SELECT * FROM %s AS firsts JOIN (SELECT person AS active, app AS active_app, %s AS active_day FROM %[1]s AS visits
 		JOIN (SELECT person AS new, app AS new_app, %[2]s AS new_day FROM %[1]s WHERE %[5]s AND time >= %[4]d) AS news ON person = new AND app = new_app
 		WHERE %[3]s AND time >= %[4]d AND %[2]s - new_day IN (1, 7, 30) GROUP BY active, active_app, active_day HAVING sum(sign) > 0) AS returns
-		ON person = active AND app = active_app)`, withPeople, q.eventDaySQL(), actives.only, since, isNewUser)
+		ON person = active AND app = active_app)`, warehouse.WithPeople, q.eventDaySQL(), actives.only, since, isNewUser)
 }
 
 // days is a range of a report's days. Either end may be open.

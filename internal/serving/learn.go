@@ -22,7 +22,7 @@ func (e *Engine) observe(facts []event.Fact, levels []ledger.Level) {
 	index, now := e.index.Load(), e.now().UnixMilli()
 	for i := range facts {
 		f := &facts[i]
-		if f.Type != event.Impression && f.Type != event.Click || !f.Status.Valid() || f.Pricing == event.NoPricing {
+		if f.Type != event.Impression && f.Type != event.Click || !f.Status.Valid() || f.Pricing == event.NoPricing || f.Revision != nil {
 			continue
 		}
 		id := f.Text[event.Campaign]

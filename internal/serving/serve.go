@@ -13,6 +13,7 @@ import (
 type desk struct {
 	auctioneer auction.Auctioneer
 	stamper    edge.Stamper
+	origin     event.Origin
 	sealer     token.Sealer
 	facts      []event.Fact
 	tokens     []string
@@ -32,7 +33,8 @@ func (e *Engine) Serve(request *auction.Request, shopper client.Shopper, public 
 	}
 
 	asked := e.requestEvent(request, shopper)
-	asked.Barred = d.stamper.Verdict(cat.Settings, &asked)
+	d.origin, asked.Origin = event.Origin{Received: request.Now, Source: Source}, &d.origin
+	d.stamper.Judge(cat, &asked)
 	d.facts, d.tokens = append(d.facts[:0], event.Fact{Event: asked}), d.tokens[:0]
 	for i := range result.Winners {
 		winner := &result.Winners[i]

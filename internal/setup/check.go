@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/url"
 	"regexp"
@@ -56,6 +57,9 @@ func (p *planner) checkSettings(settings *catalog.Settings) {
 	within(p, line, "rules.visitors_per_person", rules.VisitorsPerPerson, 1, catalog.MaxVisitorsPerPerson)
 	within(p, line, "rules.install_window", rules.InstallWindow, 0, 90*day)
 	within(p, line, "rules.impressions_per_day", rules.ImpressionsPerDay, 1, 1<<31-1)
+	within(p, line, "rules.lateness", rules.Lateness, second, maxLateness)
+	p.checkOwnRules(line, &rules)
+	p.checkAudit(p.lines[[2]string{"setting", "audit"}], settings.Audit)
 
 	auction, line := settings.Auction, p.lines[[2]string{"setting", "auction"}]
 	within(p, line, "auction.slots_per_seller", auction.SlotsPerSeller, 0, 1000)
@@ -141,9 +145,17 @@ func (p *planner) checkSource(line int, layout *catalog.Source) {
 	if err := source.Check(layout); err != nil {
 		p.problem(line, "the source %s: %v", layout.ID, err)
 	}
+	for _, folder := range []string{layout.Folder, layout.Archive} {
+		if folder != "" && !fs.ValidPath(folder) {
+			p.problem(line, "the source %s: %s must be a path inside the server's --inbox, such as logs/web", layout.ID, fault.Quote(folder))
+		}
+	}
+	if layout.Lateness != nil {
+		within(p, line, "lateness", *layout.Lateness, calendar.Span(calendar.SecondMillis), maxLateness)
+	}
 	if !topicName.MatchString(layout.Topic) {
 		p.problem(line, "the topic of the source %s must be up to 249 letters, digits, dots, dashes and underscores", layout.ID)
-	} else if layout.Topic != "" && layout.Columns == nil && layout.Format != "" && layout.Format != source.JSONLines {
+	} else if layout.Topic != "" && layout.Columns == nil && layout.Format != "" && layout.Format != source.JSONLines && layout.Format != source.AccessLog {
 		p.problem(line, "the source %s needs columns, since a topic has no header row", layout.ID)
 	}
 }

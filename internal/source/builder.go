@@ -1,9 +1,12 @@
 package source
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/bits"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -24,37 +27,67 @@ type builder struct {
 	expected uint64             // the inputs whose absence may be a mistake
 	misspelt [inputCount]string // for an expected input, the unread member that resembles it
 	isNumber bool               // the value being set is a JSON number
+
+	captured [maxCaptures]string
+	faults   [inputCount]error // they wait, since the filter may leave the line out anyway
+	faulty   uint64            // the inputs that have one
 }
 
 func (b *builder) start(e *event.Event) {
 	b.event, b.given, b.size, b.extra = e, 0, 0, b.extra[:0]
-	b.empty, b.expected = 0, b.renamed
+	b.empty, b.expected, b.faulty = 0, b.renamed, 0
+	clear(b.captured[:len(b.captures)])
 	e.Price = event.NoPrice
 }
 
 func (b *builder) has(in input) bool { return b.given&(1<<in) != 0 }
 
-// set gives a value to some inputs. An empty value is a missing one.
-func (b *builder) set(inputs []input, value string) error {
-	if value == "" {
-		for _, in := range inputs {
-			b.empty |= 1 << in
-		}
-		return nil
-	}
-	for _, in := range inputs {
-		if b.has(in) {
-			return fmt.Errorf("%s is given twice", inputNames[in])
-		}
-		b.given |= 1 << in
-		if in < typeInput {
-			b.event.Text[in] = value
-			b.size += len(value)
-		} else if err := b.parse(in, value); err != nil {
-			return err
-		}
+func (b *builder) fail(in input, err error) { b.faults[in], b.faulty = err, b.faulty|1<<in }
+
+// faultIn returns the fault of one of some inputs, if any has one.
+func (b *builder) faultIn(inputs uint64) error {
+	if inputs &= b.faulty; inputs != 0 {
+		return b.faults[bits.TrailingZeros64(inputs)]
 	}
 	return nil
+}
+
+// mangled matches a long number as a spreadsheet saves it, having lost its last digits.
+var mangled = regexp.MustCompile(`^\d[.,]\d+E\+\d\d$`)
+
+var errMangled = errors.New("has lost digits in a spreadsheet; save that column as text")
+
+var identifiers = event.SetOf(event.ID, event.User, event.Device, event.Campaign, event.Item, event.RequestID, event.Ref, event.To)
+
+// set gives a value to some inputs. An empty value is a missing one.
+func (b *builder) set(inputs []input, given string) {
+	for _, in := range inputs {
+		if in >= inputCount {
+			b.captured[in-inputCount] = given
+			continue
+		}
+		value := given
+		if b.tables[in] != nil {
+			value = b.translate(in, value)
+		}
+		switch n := len(value); {
+		case n == 0:
+			b.empty |= 1 << in
+			continue
+		case b.has(in):
+			b.fail(in, fmt.Errorf("%s is given twice", inputNames[in]))
+		case in >= typeInput:
+			if err := b.parse(in, value); err != nil {
+				b.fail(in, err)
+			}
+		case n > 4 && value[n-3] == '+' && identifiers&(1<<in) != 0 && mangled.MatchString(value):
+			b.fail(in, fmt.Errorf("%s %q %w", inputNames[in], value, errMangled))
+		default:
+			b.event.Text[in] = value
+			b.size += n
+		}
+		b.given |= 1 << in
+	}
 }
 
 func (b *builder) parse(in input, value string) (err error) {
@@ -118,13 +151,24 @@ func appendJSONString(buf []byte, text string) []byte {
 	return append(append(append(buf, '"'), text...), '"')
 }
 
-func (b *builder) finish() error {
-	e := b.event
+// finish completes the event of a record, and reports whether the source keeps it.
+func (b *builder) finish(record string, clock func(sent int64) int64) (kept bool, err error) {
 	for _, c := range b.constants {
-		if err := b.set([]input{c.input}, c.value); err != nil {
-			return err
-		}
+		b.set([]input{c.input}, c.value)
 	}
+	b.makeIDs(record)
+	if kept, err = b.shape(); !kept || err != nil {
+		return false, err
+	} else if b.faulty != 0 {
+		return false, b.faultIn(b.faulty)
+	} else if err := b.correctClock(clock); err != nil {
+		return false, err
+	}
+	return true, b.check()
+}
+
+func (b *builder) check() error {
+	e := b.event
 	for _, in := range requiredInputs {
 		if !b.has(in) || in == input(event.ID) && isNothing(strings.TrimSpace(e.Text[event.ID])) {
 			if column := b.columnFor[in]; column != "" && column != inputNames[in] {
@@ -136,6 +180,14 @@ func (b *builder) finish() error {
 	// No campaign's id has a space at its end, and an unknown one would leave the event unbilled for good.
 	if e.Text[event.Campaign] = strings.TrimSpace(e.Text[event.Campaign]); isNothing(e.Text[event.Campaign]) {
 		e.Text[event.Campaign] = ""
+	}
+	for _, c := range b.captures {
+		if c.key != "" && b.captured[c.index] != "" {
+			b.keepText(c.key, b.captured[c.index])
+		}
+	}
+	if b.campaignLeaf != nil && !b.has(campaignInput) && bytes.Contains(bytes.ToLower(b.extra), b.campaignLeaf) { // it is there, by another path
+		b.expected |= 1 << campaignInput
 	}
 	if absent := b.expected &^ (b.given | b.empty); absent != 0 && isPriced(e.Type) {
 		if err := b.checkAbsent(absent); err != nil {

@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -138,10 +139,9 @@ func (s *sheet) parseWhole(text string, typed bool) (string, error) {
 
 // parseDate reads a date with the year first, or the count of days that Excel keeps for one.
 func (s *sheet) parseDate(text string) (string, error) {
-	const earliestDays, latestDays = 30_000, 80_000 // about 1982 and 2119
 	date, err := parseStandardTime(text, time.UTC)
-	if days, notDays := strconv.ParseFloat(text, 64); notDays == nil && days >= earliestDays && days < latestDays {
-		date, err = excelize.ExcelDateToTime(days, s.from1904)
+	if serial, is := serialTime(text, s.from1904); is {
+		date, err = serial, nil
 	}
 	if err != nil {
 		return "", errors.New("is not a date with the year first, such as 2026-03-02")
@@ -149,6 +149,17 @@ func (s *sheet) parseDate(text string) (string, error) {
 		return "", errors.New("has a time of day; give only the date")
 	}
 	return date.Format(time.DateOnly), nil
+}
+
+// serialTime reads the count of days that Excel keeps for a time, to the nearest millisecond.
+func serialTime(text string, from1904 bool) (time.Time, bool) {
+	const earliestDays, latestDays = 30_000, 80_000 // about 1982 and 2119
+	days, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(days >= earliestDays && days < latestDays) {
+		return time.Time{}, false
+	}
+	date, err := excelize.ExcelDateToTime(math.Floor(days), from1904) // it would round a time of day to the second
+	return date.Add(time.Duration((days - math.Floor(days)) * float64(24*time.Hour)).Round(time.Millisecond)), err == nil
 }
 
 func splitList(text, separators string) string {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"path"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -33,31 +35,63 @@ const (
 
 var (
 	compressions = map[string]string{".gz": Gzip, ".gzip": Gzip, ".zst": Zstd, ".zstd": Zstd}
-	formats      = map[string]string{".jsonl": JSONLines, ".ndjson": JSONLines, ".json": JSONLines, ".csv": CSV, ".tsv": TSV, ".tab": TSV}
+	formats      = map[string]string{
+		".jsonl": JSONLines, ".ndjson": JSONLines, ".json": JSONLines, ".csv": CSV, ".tsv": TSV, ".tab": TSV,
+		".xlsx": Excel, ".parquet": Parquet,
+	}
 )
 
 // ReadFile reads events from a file. Its name gives its compression and, unless the layout does, its format.
 func ReadFile(name string, file io.Reader, layout *catalog.Source, zone calendar.Zone) (*Reader, error) {
-	plain, ending, err := openFile(name, file)
+	m, err := newMapping(layout, zone)
 	if err != nil {
 		return nil, err
 	}
-	return newReader(linesOf(plain), layout, formats[ending], zone)
+	compression, ending := endings(name)
+	return m.open(bufio.NewReaderSize(file, 128<<10), compression, formats[ending])
 }
 
-// openFile returns a file decompressed, and the ending that its name has under the compression's.
-func openFile(name string, file io.Reader) (plain io.Reader, ending string, err error) {
+// endings returns a file's compression, and the ending that its name has under that.
+func endings(name string) (compression, ending string) {
 	name = strings.ToLower(name)
-	compression := compressions[path.Ext(name)]
-	if compression != "" {
+	if compression = compressions[path.Ext(name)]; compression != "" {
 		name = strings.TrimSuffix(name, path.Ext(name))
 	}
-	plain, err = Decompress(bufio.NewReaderSize(file, 128<<10), compression)
-	return plain, path.Ext(name), err
+	return compression, path.Ext(name)
 }
 
-func linesOf(file io.Reader) *lines {
-	return &lines{from: transform.NewReader(file, unicode.BOMOverride(transform.Nop))}
+func (m *mapping) open(file io.Reader, compression, hint string) (*Reader, error) {
+	packing, err := newPacking(m.layout, m.encoding)
+	if err != nil {
+		return nil, err
+	}
+	if packing == nil || compression != m.layout.Decode[0] { // or the source's own first step does it
+		if file, err = Decompress(file, compression); err != nil {
+			return nil, err
+		}
+	}
+	if packing != nil && !packing.byLine {
+		if file, err = packing.unpackFile(file); err != nil {
+			return nil, err
+		}
+		packing = nil
+	}
+	switch cmp.Or(m.layout.Format, hint) {
+	case Excel:
+		return m.openRows(file, m.workbookRows)
+	case Parquet:
+		return m.openRows(file, m.parquetRows)
+	}
+	text := linesOf(file, m.encoding)
+	if packing != nil {
+		text = linesOf(file, encoding.Nop)
+		text.packing = packing
+	}
+	return newReader(text, m, hint)
+}
+
+func linesOf(file io.Reader, of encoding.Encoding) *lines {
+	return &lines{from: transform.NewReader(file, unicode.BOMOverride(of.NewDecoder()))}
 }
 
 // Decompress returns the plain form of a stream. It fails with fault.TooLarge if that grows out of proportion.

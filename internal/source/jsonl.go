@@ -4,18 +4,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
-// jsonLines reads one flat object a line. It finds the members itself, without copying them, and leaves
-// escapes, nested values and the wording of errors to encoding/json.
+// jsonLines reads one object a line. It finds the members itself, without copying them, and leaves
+// escapes, the nested values that no path leads into, and the wording of errors to encoding/json.
 type jsonLines struct {
 	mapping *mapping
+	path    string     // of the value that it reads, with a dot after it; empty for the line
 	names   []jsonName // of the previous line's members: the next line nearly always repeats them
 }
 
 type jsonName struct {
 	quoted    string
+	key       string     // its whole path, as JSON
+	inner     *jsonLines // if a path leads into it
 	feeds     []input
 	resembles input // if it feeds none; 0 for none
 }
@@ -88,8 +92,39 @@ func (j *jsonLines) name(member int, text string, escapes bool) *jsonName {
 	if len(j.names) == maxRememberedNames {
 		j.names = j.names[:maxRememberedNames-1]
 	}
-	j.names = append(j.names, jsonName{strings.Clone(quoted), j.mapping.columns[fold(plain)], j.mapping.resembled(plain)})
+	path := j.path + plain
+	name := jsonName{quoted: strings.Clone(quoted), key: string(appendJSONString(nil, path)), feeds: j.mapping.columns[fold(path)], resembles: j.mapping.resembled(plain)}
+	if j.mapping.under(path) != nil {
+		name.inner = &jsonLines{mapping: j.mapping, path: path + "."}
+	}
+	j.names = append(j.names, name)
 	return &j.names[len(j.names)-1]
+}
+
+// under returns the inputs that paths inside a member feed.
+func (m *mapping) under(path string) (inputs []input) {
+	for column, feeds := range m.columns {
+		if strings.HasPrefix(column, fold(path)+".") {
+			inputs = append(inputs, feeds...)
+		}
+	}
+	return inputs
+}
+
+// readList takes a list's items for members that are named by their places, from 0.
+func (j *jsonLines) readList(list string, escapes bool, b *builder) error {
+	rest, _ := cutMark(list, '[')
+	for place, more := 0, !strings.HasPrefix(rest, "]"); more; place++ {
+		value := rest[:valueLength(rest, escapes)]
+		if err := j.readMember(j.name(place, `"`+strconv.Itoa(place)+`"`, false), value, escapes, b); err != nil {
+			return err
+		}
+		rest, more = cutMark(rest[len(value):], ',')
+	}
+	if rest != "]" {
+		return errJSON
+	}
+	return nil
 }
 
 func (j *jsonLines) readMember(name *jsonName, value string, escapes bool, b *builder) error {
@@ -97,31 +132,36 @@ func (j *jsonLines) readMember(name *jsonName, value string, escapes bool, b *bu
 	plainString := isString && (!escapes || strings.IndexByte(value, '\\') < 0)
 	switch {
 	case name.feeds != nil && plainString:
-		return b.set(name.feeds, value[1:len(value)-1])
+		b.set(name.feeds, value[1:len(value)-1])
 	case name.feeds != nil && isString:
 		var text string
 		if err := json.Unmarshal([]byte(value), &text); err != nil {
 			return err
 		}
-		return b.set(name.feeds, text)
+		b.set(name.feeds, text)
+	case name.inner != nil && strings.HasPrefix(value, "{"):
+		return name.inner.readObject(value, b)
+	case name.inner != nil && strings.HasPrefix(value, "["):
+		return name.inner.readList(value, escapes, b)
+	case name.inner != nil && value == "null":
+		b.set(j.mapping.under(strings.TrimSuffix(name.inner.path, ".")), "")
 	case plainString:
-		b.keepText(name.quoted, value[1:len(value)-1])
+		b.keepText(name.key, value[1:len(value)-1])
 	case !json.Valid([]byte(value)):
 		return errJSON
 	case name.feeds == nil:
-		b.keep(name.quoted, value)
-	case value[0] == '{' || value[0] == '[':
-		return fmt.Errorf("%s must be a string or a number", name.quoted)
+		b.keep(name.key, value)
+	case (value[0] == '{' || value[0] == '[') && name.feeds[0] < inputCount:
+		b.fail(name.feeds[0], fmt.Errorf("%s must be a string or a number", name.key))
 	case value == "null":
-		return b.set(name.feeds, "")
+		b.set(name.feeds, "")
 	default:
 		b.isNumber = true
-		err := b.set(name.feeds, value)
+		b.set(name.feeds, value)
 		b.isNumber = false
-		return err
 	}
-	if in := name.resembles; in != 0 && value != "null" && value != `""` {
-		b.expected, b.misspelt[in] = b.expected|1<<in, name.quoted
+	if in := name.resembles; in != 0 && name.feeds == nil && value != "null" && value != `""` {
+		b.expected, b.misspelt[in] = b.expected|1<<in, name.key
 	}
 	return nil
 }

@@ -24,7 +24,8 @@ var errPaused = errors.New("the text has paused")
 type line struct {
 	text    string
 	number  int64
-	tooLong bool // text is only its start
+	tooLong bool  // text is only its start
+	fault   error // why a packet cannot be unpacked
 }
 
 // lines splits text at LF or CRLF, or at CR if that is how its first line ends.
@@ -34,9 +35,11 @@ type lines struct {
 	err     error // what ends the text, after rest
 	newline byte
 	number  int64
-	ahead   []line // read by peek
-	filling *chunk // the chunk that rest is the end of, while more may come into it
-	paused  bool   // the last fill stopped waiting, and errPaused has not said so yet
+	ahead   []line   // read by peek
+	packing *packing // if each line is a packet
+	packed  []line   // the rest of the last packet's
+	filling *chunk   // the chunk that rest is the end of, while more may come into it
+	paused  bool     // the last fill stopped waiting, and errPaused has not said so yet
 }
 
 // next returns the next line, or errPaused instead of waiting long.
@@ -82,6 +85,19 @@ func (ls *lines) anyAhead(n int, test func(string) bool) bool {
 }
 
 func (ls *lines) read() (line, error) {
+	for len(ls.packed) == 0 {
+		l, err := ls.cut()
+		if err != nil || ls.packing == nil || l.tooLong {
+			return l, err
+		}
+		ls.packed = ls.packing.unpack(l)
+	}
+	l := ls.packed[0]
+	ls.packed = ls.packed[1:]
+	return l, nil
+}
+
+func (ls *lines) cut() (line, error) {
 	var l line
 	for {
 		end := ls.lineEnd()
@@ -169,7 +185,7 @@ func (ls *lines) fill() {
 
 // expected guesses how many events the next batch will hold, from the length of its first line.
 func (ls *lines) expected(length int) int {
-	if ls.err == nil && ls.filling == nil {
+	if ls.err == nil && ls.filling == nil || ls.packing != nil {
 		return min(event.MaxBatch, 2*maxBatchBytes/(length+1))
 	}
 	return min(event.MaxBatch, len(ls.ahead)+strings.Count(ls.rest[:min(len(ls.rest), maxBatchBytes)], string(ls.newline))+1)

@@ -1,12 +1,16 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/catalog"
@@ -64,12 +68,16 @@ func sameName(name, folded string) bool {
 
 // mapping says which inputs each of a log's columns feeds, and how their values are spelled.
 type mapping struct {
-	columns   map[string][]input // by folded name
-	columnFor [inputCount]string
-	constants []constant
-	source    string // its id, if one was named
-	renamed   uint64 // a bit for each input that a click or an impression must name, if only as null
+	layout       *catalog.Source
+	columns      map[string][]input // by folded name or path
+	columnFor    [inputCount]string
+	constants    []constant
+	renamed      uint64 // a bit for each input that a click or an impression must name, if only as null
+	campaignLeaf []byte // the end of the campaign's path, if it is nested
+	shaping
 
+	encoding     encoding.Encoding
+	typed        bool // the lines are rows of a workbook or a Parquet file, as JSON
 	timeFormat   string
 	zone         calendar.Zone
 	priceScale   money.Decimal
@@ -83,7 +91,16 @@ type constant struct {
 }
 
 func newMapping(layout *catalog.Source, zone calendar.Zone) (*mapping, error) {
-	m := &mapping{columns: map[string][]input{}, source: layout.ID, zone: zone, priceScale: money.One, decimalComma: layout.DecimalComma}
+	if layout.Format == AccessLog {
+		layout = withAccessDefaults(*layout)
+	}
+	m := &mapping{layout: layout, columns: map[string][]input{}, zone: zone, priceScale: money.One, decimalComma: layout.DecimalComma, encoding: encoding.Nop}
+	if layout.Encoding != "" {
+		var err error
+		if m.encoding, err = htmlindex.Get(layout.Encoding); err != nil {
+			return nil, fmt.Errorf("the encoding %s is not one such as gbk, big5, shift_jis, windows-1252 or utf-16le", fault.Quote(layout.Encoding))
+		}
+	}
 	m.timeFormat = strings.NewReplacer("%%", "%%", "%L", "%f").Replace(layout.TimeFormat)
 	if layout.Timezone != (calendar.Zone{}) {
 		m.zone = layout.Timezone
@@ -114,10 +131,10 @@ func newMapping(layout *catalog.Source, zone calendar.Zone) (*mapping, error) {
 	if column := m.columnFor[priceInput]; column != "" && column != inputNames[priceInput] {
 		m.renamed |= 1 << priceInput
 	}
-	if strings.Contains(m.columnFor[campaignInput], ".") { // organic lines may lack a campaign, but every line lacks a nested one
-		m.renamed |= 1 << campaignInput
+	if dot := strings.LastIndexByte(m.columnFor[campaignInput], '.'); dot >= 0 {
+		m.campaignLeaf = []byte(m.columnFor[campaignInput][dot+1:] + `"`)
 	}
-	return m, nil
+	return m, m.compile()
 }
 
 func (m *mapping) feed(column string, in input) {
@@ -129,8 +146,8 @@ func (m *mapping) feed(column string, in input) {
 // missing returns the columns that a table with these names lacks: those of the required fields.
 func (m *mapping) missing(names []string) (lacking []string) {
 	for _, in := range requiredInputs {
-		isConstant := slices.ContainsFunc(m.constants, func(c constant) bool { return c.input == in })
-		if !isConstant && !slices.ContainsFunc(names, func(name string) bool { return name != "" && fold(name) == m.columnFor[in] }) {
+		isMade := m.computes(in) || isMade(m.columnFor[in]) || slices.ContainsFunc(m.constants, func(c constant) bool { return c.input == in })
+		if !isMade && !slices.ContainsFunc(names, func(name string) bool { return name != "" && fold(name) == m.columnFor[in] }) {
 			lacking = append(lacking, inputNames[in])
 			if m.columnFor[in] != "" {
 				lacking[len(lacking)-1] = m.columnFor[in]
@@ -140,28 +157,38 @@ func (m *mapping) missing(names []string) (lacking []string) {
 	return lacking
 }
 
+var formatNames = []string{JSONLines, CSV, TSV, Excel, Parquet, AccessLog}
+
 // Check reports what is wrong with a source's layout.
 func Check(layout *catalog.Source) error {
 	m, err := newMapping(layout, calendar.UTC)
 	switch {
 	case err != nil:
 		return err
-	case !slices.Contains([]string{"", JSONLines, CSV, TSV}, layout.Format):
-		return fmt.Errorf("the format %s is not %s, %s or %s", fault.Quote(layout.Format), JSONLines, CSV, TSV)
+	case layout.Format != "" && !slices.Contains(formatNames, layout.Format):
+		return fmt.Errorf("the format %s is not one of %s", fault.Quote(layout.Format), strings.Join(formatNames, ", "))
+	case len(layout.Separator) > 1 || strings.ContainsAny(layout.Separator, "\"\r\n"):
+		return errors.New(`the separator must be one ASCII character, such as "|", " " or "\x01"`)
+	case layout.ClockOffset != nil && layout.SentAt != "":
+		return errors.New("give clock_offset, or sent_at to have it estimated, but not both")
 	case m.priceScale.IsZero():
 		return errors.New("price_scale must be more than 0")
-	case layout.Columns != nil && layout.Format == JSONLines:
-		return errors.New("columns are for csv and tsv; JSON Lines name their own")
+	case layout.Columns != nil && !slices.Contains([]string{"", CSV, TSV}, layout.Format):
+		return fmt.Errorf("columns are for csv and tsv; %s names its own", layout.Format)
+	case layout.Format == AccessLog:
+		if _, err := newAccessLog(m); err != nil {
+			return err
+		}
 	case layout.Columns != nil:
 		if _, err := m.bind(named(layout.Columns)); err != nil {
 			return err
 		}
 	}
-	if err := checkTimeFormat(m.timeFormat); err != nil {
+	if err := cmp.Or(checkTimeFormat(m.timeFormat), checkDecoders(layout.Decode)); err != nil {
 		return err
 	}
 	b := builder{mapping: m, event: &event.Event{}}
-	for _, c := range m.constants {
+	for _, c := range slices.Concat(m.constants, m.translations()) {
 		if err := b.parse(c.input, c.value); err != nil {
 			return err
 		}
@@ -182,8 +209,13 @@ func (m *mapping) bind(names []string) ([][]input, error) {
 		seen[fold(name)] = true
 	}
 	for in, column := range m.columnFor { // a misspelt price column would otherwise bill every event its bid
-		if column != "" && column != inputNames[in] && !seen[column] {
+		if column != "" && column != inputNames[in] && !seen[column] && !isMade(column) {
 			return nil, fmt.Errorf("for the field %s: %s", inputNames[in], fault.Unknown("column", column, names))
+		}
+	}
+	for _, c := range m.captures {
+		if !seen[c.column] {
+			return nil, fmt.Errorf("in the source: %s", fault.Unknown("column", c.column, names))
 		}
 	}
 	for _, name := range names {

@@ -50,7 +50,7 @@ func (m *mapping) resembled(name string) input {
 	}
 	word := strings.TrimSuffix(strings.ToLower(words[0]), "id")
 	for _, in := range billingInputs {
-		if m.columnFor[in] != "" && isTypo(word, inputNames[in]) {
+		if m.columnFor[in] != "" && !m.computes(in) && isTypo(word, inputNames[in]) {
 			return in
 		}
 	}
@@ -75,8 +75,8 @@ func (b *builder) checkAbsent(absent uint64) error {
 	for _, in := range billingInputs {
 		switch {
 		case absent&(1<<in) == 0 || in == priceInput && b.event.Text[event.Campaign] == "":
-		case b.renamed&(1<<in) != 0:
-			return fmt.Errorf(`%s is missing (from %q; nested paths are not read); null or "" there means %s`, inputNames[in], b.columnFor[in], without[in])
+		case b.renamed&(1<<in) != 0 || in == campaignInput && b.campaignLeaf != nil:
+			return fmt.Errorf(`%s is missing (from %q); null or "" there means %s`, inputNames[in], b.columnFor[in], without[in])
 		default:
 			return b.errMisspelt("member", b.misspelt[in], in)
 		}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/permille/permille/internal/fault"
 )
 
@@ -62,7 +64,8 @@ var errEnough = errors.New("no more rows are wanted")
 // visit must not keep the row's list of cells. It returns the columns that it did not read.
 func ReadSheet(name string, file io.Reader, layout SheetLayout, visit func(Row) bool) (unread []string, err error) {
 	s := &sheet{SheetLayout: layout, numbers: mapping{decimalComma: layout.DecimalComma}, visit: visit, unread: map[string]bool{}}
-	plain, ending, err := openFile(name, file)
+	compression, ending := endings(name)
+	plain, err := Decompress(bufio.NewReaderSize(file, 128<<10), compression)
 	if err == nil {
 		err = s.read(bufio.NewReader(&bounded{counter{Reader: plain}, layout.MaxBytes}), formats[ending])
 	}
@@ -81,10 +84,10 @@ func (s *sheet) read(file *bufio.Reader, format string) error {
 	switch start, _ := file.Peek(4); string(start) { // a later read meets any error again
 	case "PK\x03\x04":
 		return s.readWorkbook(file)
-	case "\xD0\xCF\x11\xE0":
-		return errors.New("it is an old .xls workbook, or has a password; save it as .xlsx or CSV UTF-8")
+	case oldWorkbook:
+		return errOldWorkbook
 	}
-	text := linesOf(file)
+	text := linesOf(file, encoding.Nop)
 	if format == JSONLines || format == "" && text.anyAhead(headerSearchLines, startsObject) {
 		return eachLine(text, s.readObject)
 	}

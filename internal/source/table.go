@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -27,13 +26,17 @@ type table struct {
 	feeds     [][]input
 	cells     []string
 	mapping   *mapping
-	unusable  error // what is wrong with a later header, and so with the rows under it
+	header    string // as it was written
+	unusable  error  // what is wrong with a later header, and so with the rows under it
 }
 
-func newTable(text *lines, m *mapping, columns []string, tabs bool) (format, error) {
+func newTable(text *lines, m *mapping, tabs bool) (format, error) {
+	columns := m.layout.Columns
 	t := &table{lines: text, mapping: m, names: named(columns)}
 	separators := []byte(",;\t|")
-	if tabs {
+	if m.layout.Separator != "" {
+		separators = []byte(m.layout.Separator)
+	} else if tabs {
 		separators = []byte("\t,;|")
 	}
 	if _, ok := text.peek(0); !ok {
@@ -89,6 +92,9 @@ func (t *table) findHeader(m *mapping, separators []byte) (int64, error) {
 		if !ok {
 			break
 		}
+		if l.fault != nil {
+			return 0, fmt.Errorf("line %d: %w", l.number, l.fault)
+		}
 		if t.lines.skip(1); strings.TrimSpace(l.text) == "" {
 			i--
 			continue
@@ -97,7 +103,7 @@ func (t *table) findHeader(m *mapping, separators []byte) (int64, error) {
 			t.split(l.text, true)
 			names := t.cellsAsNames()
 			if missing := m.missing(names); missing == nil {
-				t.names = names
+				t.names, t.header = names, strings.Clone(l.text)
 				return l.number, nil
 			} else if lacking == nil || len(missing) < len(lacking) {
 				nearest, lacking = l, missing
@@ -110,11 +116,11 @@ func (t *table) findHeader(m *mapping, separators []byte) (int64, error) {
 	case lacking == nil:
 		return 0, nil
 	case !utf8.ValidString(nearest.text) || strings.Contains(nearest.text, "\x00"):
-		return 0, errors.New("it is not UTF-8 text; end a compressed file's name with .gz or .zst, and save a spreadsheet as CSV UTF-8")
+		return 0, errors.New("it is not UTF-8 text; end a compressed file's name with .gz or .zst, a workbook's with .xlsx and a Parquet file's with .parquet, or name its encoding in a source")
 	}
 	advice := "for a layout of its own, name a source"
-	if m.source != "" {
-		advice = fmt.Sprintf("check the fields of the source %q, or give it columns if the file has no header", m.source)
+	if m.layout.ID != "" {
+		advice = fmt.Sprintf("check the fields of the source %q, or give it columns if the file has no header", m.layout.ID)
 	}
 	return 0, fmt.Errorf("line %d: the header %s has no column for %s; %s", nearest.number, fault.Quote(nearest.text), strings.Join(lacking, ", "), advice)
 }
@@ -132,7 +138,7 @@ func (t *table) cellsAsNames() []string {
 func (t *table) laterHeader() []string {
 	m := t.mapping
 	marker := m.columnFor[event.ID]
-	if marker == "" || strings.HasPrefix(marker, "column_") {
+	if marker == "" || strings.HasPrefix(marker, "column_") || isMade(marker) {
 		marker = m.columnFor[timeInput]
 	}
 	if !slices.ContainsFunc(t.cells, func(cell string) bool { return sameName(cell, marker) }) {
@@ -207,7 +213,7 @@ func (t *table) isRow(line string) bool {
 	for i, feeds := range t.feeds {
 		for _, in := range feeds {
 			if in == typeInput || in == timeInput {
-				if tried = true; b.parse(in, t.cells[i]) == nil {
+				if tried = true; b.parse(in, b.translate(in, t.cells[i])) == nil {
 					return true
 				}
 			}
@@ -239,13 +245,6 @@ func (t *table) join(record string) (string, bool) {
 	return record, false
 }
 
-// mangled matches a long number as a spreadsheet saves it, having lost its last digits.
-var mangled = regexp.MustCompile(`^\d[.,]\d+E\+\d\d$`)
-
-var errMangled = errors.New("has lost digits in a spreadsheet; save that column as text")
-
-var identifiers = event.SetOf(event.ID, event.User, event.Device, event.Campaign, event.Item, event.RequestID, event.Ref, event.To)
-
 // splitWhole splits the record that starts with a line, and returns all of it.
 func (t *table) splitWhole(record string) (string, error) {
 	if !t.split(record, false) {
@@ -268,6 +267,7 @@ func (t *table) read(record string, b *builder) (string, bool, error) {
 		return record, true, nil
 	}
 	if names := t.laterHeader(); names != nil {
+		t.header = strings.Clone(record)
 		if t.unusable = t.bind(names); t.unusable != nil {
 			t.unusable = fmt.Errorf("its header cannot be used: %w", t.unusable)
 		}
@@ -278,14 +278,17 @@ func (t *table) read(record string, b *builder) (string, bool, error) {
 	if len(cells) != len(t.names) {
 		return record, false, fmt.Errorf("the line has %d columns, not %d", len(cells), len(t.names))
 	}
+	t.give(cells, b)
+	return record, false, nil
+}
+
+// give passes a row's cells to the builder.
+func (t *table) give(cells []string, b *builder) {
 	for i, cell := range cells {
 		if feeds := t.feeds[i]; feeds == nil && cell != "" {
 			b.keepText(t.keys[i], cell)
-		} else if err := b.set(feeds, cell); err != nil {
-			return record, false, err
-		} else if n := len(cell); n > 4 && cell[n-3] == '+' && identifiers&(1<<feeds[0]) != 0 && mangled.MatchString(cell) {
-			return record, false, fmt.Errorf("%s %q %w", inputNames[feeds[0]], cell, errMangled)
+		} else {
+			b.set(feeds, cell)
 		}
 	}
-	return record, false, nil
 }

@@ -32,9 +32,13 @@ func (m *mapping) parseTime(text string) (int64, error) {
 	var err error
 	if m.timeFormat != "" {
 		if parsed, err = timefmt.ParseInLocation(text, m.timeFormat, m.zone.Location()); err != nil || m.rolledOver(text, parsed) {
-			return 0, errors.New("does not fit the source's time_format")
+			err = errors.New("does not fit the source's time_format")
 		}
-	} else if parsed, err = parseStandardTime(text, m.zone.Location()); err != nil {
+	}
+	if m.timeFormat == "" || err != nil && m.typed && typedTime.MatchString(text) {
+		parsed, err = parseStandardTime(text, m.zone.Location())
+	}
+	if err != nil {
 		return 0, err
 	}
 	const year10000 = 2_932_897 * calendar.DayMillis

@@ -20,54 +20,83 @@ const (
 	xmlBytesPerByte = 8
 )
 
-// readWorkbook reads the one visible sheet that has the header. It takes cells as they are stored, not as they are shown.
+const oldWorkbook = "\xD0\xCF\x11\xE0"
+
+var errOldWorkbook = errors.New("it is an old .xls workbook, or has a password; save it as .xlsx or CSV UTF-8")
+
 func (s *sheet) readWorkbook(file io.Reader) error {
-	data, err := io.ReadAll(file)
+	book, err := openWorkbook(file, xmlBytesPerByte*s.MaxBytes)
 	if err != nil {
 		return err
-	}
-	book, err := openWorkbook(data, xmlBytesPerByte*s.MaxBytes)
-	if err != nil {
-		return fmt.Errorf("it cannot be read as an Excel workbook: %w", err)
 	}
 	defer book.Close()
-	properties, err := book.GetWorkbookProps()
-	if err != nil {
-		return err
+	s.workbook, s.from1904 = true, book.from1904
+	found, err := book.read(s.isHeader, func(_ int, cells []string) error { return s.bind(cells) }, s.readRow)
+	if err == nil && !found {
+		return s.errNoHeader()
 	}
-	s.workbook, s.from1904 = true, properties.Date1904 != nil && *properties.Date1904
+	return err
+}
+
+type workbook struct {
+	*excelize.File
+	from1904 bool
+}
+
+// read reads the one visible sheet that has the header. It takes cells as they are stored, not as they are shown.
+func (book workbook) read(isHeader func([]string) bool, header, row func(number int, cells []string) error) (bool, error) {
 	var found string
+	var start int
+	var names []string
 	for _, name := range book.GetSheetList() {
 		if visible, _ := book.GetSheetVisible(name); !visible {
 			continue
 		}
-		s.header = nil
-		err := eachWorkbookRow(book, name, func(number int, cells []string) error {
+		err := book.eachRow(name, func(number int, cells []string) error {
 			switch {
-			case s.header != nil:
-				return s.readRow(number, cells)
-			case !s.isHeader(cells) && number >= headerSearchLines:
-				return io.EOF
-			case !s.isHeader(cells):
+			case !isHeader(cells) && number < headerSearchLines:
 				return nil
-			case found != "":
+			case isHeader(cells) && found != "":
 				return fmt.Errorf("its sheets %s and %s both have a header; hide one, or save them apart", fault.Quote(found), fault.Quote(name))
+			case isHeader(cells):
+				found, start, names = name, number, withoutBlankEnd(cells, 0)
 			}
-			found = name
-			return s.bind(withoutBlankEnd(cells, 0))
+			return io.EOF
 		})
 		if err != nil && !errors.Is(err, io.EOF) {
-			return err
+			return false, err
 		}
 	}
 	if found == "" {
-		return s.errNoHeader()
+		return false, nil
+	} else if err := header(start, names); err != nil {
+		return true, err
 	}
-	return nil
+	return true, book.eachRow(found, func(number int, cells []string) error {
+		if number <= start {
+			return nil
+		}
+		return row(number, cells)
+	})
 }
 
-// openWorkbook first looks at the sizes of the parts, since excelize keeps all but the cells in memory.
-func openWorkbook(data []byte, maxBytes int64) (*excelize.File, error) {
+func openWorkbook(file io.Reader, maxBytes int64) (workbook, error) {
+	data, err := io.ReadAll(file)
+	if err != nil {
+		return workbook{}, err
+	} else if bytes.HasPrefix(data, []byte(oldWorkbook)) {
+		return workbook{}, errOldWorkbook
+	}
+	book, err := unzipWorkbook(data, maxBytes)
+	if err != nil {
+		return workbook{}, fmt.Errorf("it cannot be read as an Excel workbook: %w", err)
+	}
+	properties, err := book.GetWorkbookProps()
+	return workbook{book, properties.Date1904 != nil && *properties.Date1904}, err
+}
+
+// unzipWorkbook first looks at the sizes of the parts, since excelize keeps all but the cells in memory.
+func unzipWorkbook(data []byte, maxBytes int64) (*excelize.File, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, err
@@ -86,7 +115,7 @@ func openWorkbook(data []byte, maxBytes int64) (*excelize.File, error) {
 	return excelize.OpenReader(bytes.NewReader(data), excelize.Options{RawCellValue: true, UnzipXMLSizeLimit: maxInMemoryBytes})
 }
 
-func eachWorkbookRow(book *excelize.File, name string, read func(number int, cells []string) error) error {
+func (book workbook) eachRow(name string, read func(number int, cells []string) error) error {
 	rows, err := book.Rows(name)
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ const MaxValueBytes = 1 << 20
 // Table is a kind of key. The numbers are stored: add new ones at the end, and to their stage's Tables.
 type Table uint8
 
-// The tables of the visitor stage, those of the ledger, and those of the person stage.
+// The tables of all the stages.
 const (
 	BulkIDs Table = iota + 1
 	LastingIDs
@@ -56,6 +56,9 @@ const (
 	Links
 	Orders
 	LooseTouches
+	Revisions
+	ReplacedCredits
+	ReversedCommissions
 )
 
 // Range is a table's keys of one period. Keeping a period together on disk spares old periods from

@@ -47,6 +47,9 @@ type Runtime interface {
 	// Settle waits until the watcher has been told of all that was acknowledged, where that is quick.
 	Settle(ctx context.Context)
 
+	// Leads reports whether this node is to do the work that one is enough for. For a moment, two may think so.
+	Leads() bool
+
 	// Halted is closed when the runtime can no longer work. Err then gives the cause.
 	Halted() <-chan struct{}
 	Err() error

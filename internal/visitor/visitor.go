@@ -21,7 +21,7 @@ type Stage struct {
 }
 
 // Tables are those that the stage keeps its state in.
-var Tables = []state.Table{state.BulkIDs, state.LastingIDs, state.ImpressionCounts, state.ClickTimes, state.ClickedRequests}
+var Tables = []state.Table{state.BulkIDs, state.LastingIDs, state.ImpressionCounts, state.ClickTimes, state.ClickedRequests, state.Revisions}
 
 // New returns a stage that remembers in store.
 func New(store state.Store) *Stage { return &Stage{store: store} }
@@ -57,7 +57,11 @@ func (s *Stage) Judge(cat *catalog.Catalog, facts []event.Fact) {
 		}
 		s.store.Prefetch(s.wanted)
 		for i := range part {
-			part[i].Refuse(s.firstBrokenRule(cat, &all[i], &part[i].Event))
+			if f := &part[i]; f.Revision != nil {
+				s.revise(f)
+			} else {
+				f.Refuse(s.firstBrokenRule(cat, &all[i], &f.Event))
+			}
 		}
 	}
 }
@@ -68,17 +72,31 @@ func (s *Stage) firstBrokenRule(cat *catalog.Catalog, k *keys, e *event.Event) e
 		return event.TooOld
 	case s.repeats(cat, k.id, e):
 		return event.RepeatedID
-	case e.Barred != event.NoReason:
-		return e.Barred
-	case e.Type == event.Click && !k.rate.IsZero():
-		return s.judgeClick(&cat.Settings.Rules, k, e)
-	case stale(&cat.Settings.Rules, e):
-		return event.Stale
-	case !k.rate.IsZero():
-		return s.judgeImpression(&cat.Settings.Rules, k.rate)
 	}
+	return s.brokenRule(&cat.Settings.Rules, k, e)
+}
+
+// brokenRule applies the rules other than dedup, and counts the event if it breaks none.
+func (s *Stage) brokenRule(rules *catalog.Rules, k *keys, e *event.Event) event.Reason {
+	if e.Barred != event.NoReason {
+		return e.Barred
+	}
+	var double, repeat, flood, impressions bool
+	if e.Type == event.Click && !k.rate.IsZero() {
+		double, repeat, flood = s.judgeClick(rules, k, e)
+	} else if !k.rate.IsZero() {
+		impressions = s.impressions(k.rate) >= uint64(rules.ImpressionsPerDay)
+	}
+	for i, broken := range [...]bool{double, repeat, flood, stale(rules, e), impressions} {
+		if broken && rules.Enforces(inOrder[i], e) {
+			return inOrder[i]
+		}
+	}
+	s.count(k, e, true)
 	return event.NoReason
 }
+
+var inOrder = [...]event.Reason{event.DoubleClick, event.RepeatClick, event.ClickFlood, event.Stale, event.ImpressionFlood}
 
 func stale(rules *catalog.Rules, e *event.Event) bool {
 	return e.Served != 0 && e.Origin.Received-e.Served > int64(rules.StaleAfter)

@@ -30,6 +30,9 @@ const (
 	quartersSince = 1325376000000
 )
 
+// SourceHours is the smallest rollup.
+const SourceHours = "source_hours"
+
 // Rollups are listed from the largest to the smallest.
 var Rollups = []Rollup{
 	{"keyword_hours", []string{"advertiser", "campaign", "keyword"}, Quarter},
@@ -40,12 +43,12 @@ var Rollups = []Rollup{
 	{"placement_days", []string{"placement", "geo", "os"}, calendar.DayMillis},
 	{"campaign_days", []string{"advertiser", "campaign"}, calendar.DayMillis},
 	{"channel_days", []string{"app", "channel"}, calendar.DayMillis},
-	{"total_hours", nil, Quarter},
+	{SourceHours, []string{"source", "rule"}, Quarter},
 }
 
 // Every rollup has these columns beside its dimensions.
 var (
-	RollupKinds = []string{"type", "status", "reason", "credit"}
+	RollupKinds = []string{"type", "status", "reason", "credit", "marks"}
 	RollupTimes = []string{"time", "touched", "received"}
 	RollupSums  = []string{"sign", "cash", "bonus", "overdelivery", "refund", "price", "value", "quantity"}
 )

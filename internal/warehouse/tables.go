@@ -40,11 +40,13 @@ var Facts = Table[event.Fact]{Name: "facts", Columns: append(textColumns(), []fa
 	{Name: "type", Text: func(f *event.Fact) string { return f.Type.String() }, Splits: true},
 	{Name: "status", Text: func(f *event.Fact) string { return f.Status.String() }},
 	{Name: "reason", Text: func(f *event.Fact) string { return f.Reason.String() }},
+	{Name: "marks", Int: func(f *event.Fact) int64 { return int64(f.Marks) }},
+	{Name: "run", Text: runOf},
 	{Name: "time", Int: func(f *event.Fact) int64 { return f.Time }},
 	{Name: "time_error", Int: func(f *event.Fact) int64 { return f.StatedTime - f.Time }},
 	{Name: "served", Int: func(f *event.Fact) int64 { return f.Served }},
 	{Name: "visitor_field", Text: func(f *event.Fact) string { return f.VisitorField.String() }},
-	{Name: "visitor_key", Int: func(f *event.Fact) int64 { return visitorKey(f.Visitor()) }, Varied: true},
+	{Name: "visitor_key", Int: func(f *event.Fact) int64 { return VisitorKey(f.Visitor()) }, Varied: true},
 	{Name: "person_key", Int: personKey},
 	{Name: "pricing", Text: func(f *event.Fact) string { return event.PricingNames[f.Pricing] }},
 	{Name: "price", Int: func(f *event.Fact) int64 { return int64(f.Price) }},
@@ -54,6 +56,8 @@ var Facts = Table[event.Fact]{Name: "facts", Columns: append(textColumns(), []fa
 	{Name: "credit", Int: func(f *event.Fact) int64 { return int64(f.Credit) }},
 	{Name: "cash", Int: func(f *event.Fact) int64 { return int64(f.Cash) }},
 	{Name: "bonus", Int: func(f *event.Fact) int64 { return int64(f.Bonus) }},
+	{Name: "earmarked_cash", Int: func(f *event.Fact) int64 { return int64(f.EarmarkedCash) }},
+	{Name: "earmarked_bonus", Int: func(f *event.Fact) int64 { return int64(f.EarmarkedBonus) }},
 	{Name: "overdelivery", Int: func(f *event.Fact) int64 { return int64(f.Overdelivery) }},
 	{Name: "refund", Int: func(f *event.Fact) int64 { return int64(f.Refund) }},
 	{Name: "received", Int: func(f *event.Fact) int64 { return f.Origin.Received }},
@@ -76,6 +80,12 @@ var Visitor = func() string {
 // Members is the SQL for a table of each visitor that is part of a person.
 const Members = `(SELECT "user" AS member, "to" AS person FROM facts WHERE type = 'person' GROUP BY "user", "to" HAVING sum(quantity) > 0)`
 
+// Links is the same by keys, and WithPeople the facts that have a visitor, each with that visitor's person as it now stands.
+const (
+	Links      = `(SELECT visitor_key AS linked, person_key AS joined FROM facts WHERE type = 'person' GROUP BY linked, joined HAVING sum(quantity) > 0)`
+	WithPeople = `(SELECT *, coalesce(joined, visitor_key) AS person FROM facts LEFT JOIN ` + Links + ` AS links ON visitor_key = linked WHERE visitor_key <> 0)`
+)
+
 func textColumns() (columns []factColumn) {
 	varied := event.SetOf(event.ID, event.User, event.Device, event.DeviceMD5, event.DeviceSHA256, event.RequestID,
 		event.Query, event.Keyword, event.IP, event.Referrer, event.To, event.Ref, event.Extra)
@@ -87,8 +97,8 @@ func textColumns() (columns []factColumn) {
 	return columns
 }
 
-// visitorKey stands for a visitor where people are counted, since numbers compare far faster than texts. It is 0 for none.
-func visitorKey(visitor string) int64 {
+// VisitorKey stands for a visitor where people are counted, since numbers compare far faster than texts. It is 0 for none.
+func VisitorKey(visitor string) int64 {
 	if visitor == "" {
 		return 0
 	}
@@ -99,7 +109,14 @@ func personKey(f *event.Fact) int64 {
 	if f.Type != event.Person {
 		return 0
 	}
-	return visitorKey(f.Text[event.To])
+	return VisitorKey(f.Text[event.To])
+}
+
+func runOf(f *event.Fact) string {
+	if f.Revision == nil {
+		return ""
+	}
+	return f.Revision.Label()
 }
 
 func flag(yes bool) int64 {
@@ -134,6 +151,9 @@ var Rejects = Table[event.Reject]{Name: "rejects", Columns: []rejectColumn{
 	{Name: "file_line", Int: func(r *event.Reject) int64 { return r.FileLine }},
 	{Name: "cause", Text: func(r *event.Reject) string { return r.Cause }},
 	{Name: "text", Text: func(r *event.Reject) string { return r.Text }, Varied: true},
+	{Name: "form", Text: func(r *event.Reject) string { return r.Form }},
+	{Name: "header", Text: func(r *event.Reject) string { return r.Header }},
+	{Name: "mends", Int: func(r *event.Reject) int64 { return r.Mends }},
 }}
 
 // Changes has a row for every object that a change to the catalog created or updated.

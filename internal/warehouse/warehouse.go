@@ -43,6 +43,16 @@ type Warehouse interface {
 	RollUp(ctx context.Context, atLeast int64) (int64, error)
 }
 
+type spareTime struct{}
+
+// InSpareTime asks that a context's queries give way to all other work, where the warehouse shares a machine with it.
+func InSpareTime(ctx context.Context) context.Context {
+	return context.WithValue(ctx, spareTime{}, true)
+}
+
+// IsSpareTime reports whether a context comes from InSpareTime.
+func IsSpareTime(ctx context.Context) bool { return ctx.Value(spareTime{}) != nil }
+
 // View is the tables facts, journal, rejects and changes, and the rollups, at one moment. It must be closed.
 type View interface {
 	// Each runs a query with ? for its arguments, and calls visit after scanning each row into targets.

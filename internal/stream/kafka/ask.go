@@ -211,10 +211,16 @@ func (r *Runtime) Barrier(ctx context.Context) error {
 // View implements warehouse.Warehouse. It stops where each lane was last said to be loaded, in all the tables.
 func (r *Runtime) View() warehouse.View { return r.sink.ViewBefore(r.peers.loadedLanes()) }
 
-// RollUp implements warehouse.Warehouse. It is the work of the node that loads the first lane, and waits while a backlog is being loaded.
-func (r *Runtime) RollUp(ctx context.Context, atLeast int64) (int64, error) {
+// Leads implements stream.Runtime. The node that loads the first lane does.
+func (r *Runtime) Leads() bool {
 	loads, _ := r.shares.Load(loading)
-	if s, held := loads.(*share); !held || len(s.Partitions) == 0 || s.Partitions[0].Partition != 0 || time.Since(time.UnixMilli(r.lastBehind.Load())) < behindTime {
+	s, held := loads.(*share)
+	return held && len(s.Partitions) > 0 && s.Partitions[0].Partition == 0
+}
+
+// RollUp implements warehouse.Warehouse. It waits while a backlog is being loaded.
+func (r *Runtime) RollUp(ctx context.Context, atLeast int64) (int64, error) {
+	if !r.Leads() || time.Since(time.UnixMilli(r.lastBehind.Load())) < behindTime {
 		return 0, nil
 	}
 	return r.sink.RollUp(ctx, atLeast)

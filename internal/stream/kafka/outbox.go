@@ -67,6 +67,7 @@ func (o *outbox) send(notes []person.Note) {
 
 // store sends a step's rows to the warehouse, in one message, and tells the watchers of the facts that auctions learn from.
 func (o *outbox) store(cat *catalog.Catalog, rows warehouse.Rows) {
+	rows.Facts, rows.Corrections = event.Stored(rows.Facts, rows.Corrections)
 	o.blocks.Add(rows)
 	o.cutRows(2 * cutBytes)
 	for i := range rows.Facts {

@@ -67,7 +67,7 @@ func (r *Runtime) split(batch *event.Batch) (records []*kgo.Record) {
 	for rest := batch.Rejects; len(rest) > 0; {
 		count := 0
 		for size := 0; count < len(rest) && size < cutBytes; count++ {
-			size += len(rest[count].Text) + len(rest[count].Cause)
+			size += len(rest[count].Text) + len(rest[count].Cause) + len(rest[count].Header)
 		}
 		part := event.Batch{Origin: batch.Origin, Rejects: rest[:count]}
 		records, rest = append(records, message{rejectsKind, version, part.Append(nil)}.record(events, 0)), rest[count:]

@@ -28,8 +28,7 @@ func (t *visitorTask) process(cat *catalog.Catalog, facts []event.Fact) {
 	t.w.hot.sample(facts, func(f *event.Fact) string { return f.Visitor() })
 	t.judge.Judge(cat, facts)
 	t.people.Follow(cat, facts, nil)
-	facts = t.out.forward(cat, event.WithoutSeeds(facts), ledger.Concerns)
-	t.out.store(cat, warehouse.Rows{Facts: facts})
+	t.out.store(cat, warehouse.Rows{Facts: t.out.forward(cat, facts, ledger.Concerns)})
 	t.finish(cat)
 }
 
@@ -94,7 +93,7 @@ func (t *ledgerTask) adopt(cat *catalog.Catalog, r revision) {
 func (t *ledgerTask) process(cat *catalog.Catalog, facts []event.Fact) {
 	var received int64
 	facts = t.out.forward(cat, facts, func(f *event.Fact) bool {
-		if received = max(received, f.Origin.Received); f.Type == event.Commission { // its origin is its order's
+		if received = max(received, f.Origin.Received); f.Type == event.Commission || f.Revision != nil { // their origin is an older event's
 			received = max(received, t.w.now())
 		}
 		return t.home(cat, f.Text[event.Advertiser]) != t.partition

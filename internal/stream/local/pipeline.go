@@ -109,7 +109,7 @@ func (r *Runtime) apply(j *job) {
 			j.rows.Rejects[i].Seq = step.Seq + int64(i)
 		}
 		p.takeFacts(j.rows.Facts)
-		j.rows.Facts = event.WithoutSeeds(j.rows.Facts)
+		j.rows.Facts, j.rows.Corrections = event.Stored(j.rows.Facts, j.rows.Corrections)
 	case rec.Change != nil:
 		if j.answer.Refusal = r.stages.ledger.Object(cat, rec.Change); j.answer.Refusal != nil {
 			break

@@ -131,6 +131,9 @@ func (r *Runtime) Watch(watcher stream.Watcher) { r.watcher.Store(&watcher) }
 // Informed implements stream.Runtime.
 func (r *Runtime) Informed() bool { return r.halted.Err() == nil }
 
+// Leads implements stream.Runtime.
+func (r *Runtime) Leads() bool { return true }
+
 // Settle implements stream.Runtime.
 func (r *Runtime) Settle(ctx context.Context) { _, _ = r.Read(ctx, ledger.Query{}) }
 

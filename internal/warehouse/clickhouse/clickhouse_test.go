@@ -39,7 +39,7 @@ func lane(count int) (parcels []warehouse.Parcel) {
 	for i := range int64(count) {
 		rows := warehouse.Rows{Facts: make([]event.Fact, 10)}
 		for f := range rows.Facts {
-			rows.Facts[f] = event.Fact{Event: event.Event{Type: event.Click, Origin: &event.Origin{}}, Seq: 10*i + int64(f), Cash: 200_000}
+			rows.Facts[f] = event.Fact{Event: event.Event{Type: event.Click, Origin: &event.Origin{}}, Seq: 10*i + int64(f), Amounts: event.Amounts{Cash: 200_000}}
 		}
 		if i%2 == 0 {
 			rows.Postings = []ledger.Posting{{Seq: i}}

@@ -27,7 +27,9 @@ SETTINGS non_replicated_deduplication_window = 10000, fsync_after_insert = 1, fs
 
 // indexes let a query skip rows, which lie in the order of their arrival.
 var indexes = map[string][]string{
-	warehouse.Facts.Name: {"INDEX by_time time TYPE minmax GRANULARITY 1", "INDEX by_id id TYPE bloom_filter(0.01) GRANULARITY 1"},
+	warehouse.Facts.Name: {
+		"INDEX by_time (time, received, seq) TYPE minmax GRANULARITY 1", "INDEX by_id id TYPE bloom_filter(0.01) GRANULARITY 1",
+	},
 }
 
 // prepare creates what is missing: the database, its tables, and the columns that this build has added.

@@ -14,6 +14,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/permille/permille/internal/fault"
+	"github.com/permille/permille/internal/idle"
 	"github.com/permille/permille/internal/warehouse"
 	"github.com/permille/permille/internal/warehouse/lake"
 )
@@ -26,10 +27,12 @@ type Warehouse struct {
 	lake        *lake.Lake
 	memoryBytes int64
 
-	rolling, alone sync.Mutex // each guards an engine of its own
+	rolling sync.Mutex
+	alone   sync.Mutex // guards an engine of its own
+	idling  sync.Mutex // lets the spare engine run one query at a time
 
-	mu sync.Mutex
-	db *sql.DB
+	mu        sync.Mutex
+	db, spare *sql.DB
 }
 
 // New returns a warehouse over a lake, which must be on the real disk, under an absolute path.
@@ -45,6 +48,22 @@ func (w *Warehouse) engine() (*sql.DB, error) {
 		w.db, err = w.start(w.memoryBytes, "spill", "")
 	}
 	return w.db, err
+}
+
+// spareBytes is the memory of the work that is done in spare time.
+const spareBytes = 192 << 20
+
+// inSpareTime runs queries on a thread that gives way to all others.
+func (w *Warehouse) inSpareTime(run func(*sql.DB) error) (err error) {
+	w.idling.Lock()
+	defer w.idling.Unlock()
+	if w.spare == nil {
+		if w.spare, err = w.start(spareBytes, "spare-spill", oneThread); err != nil {
+			return err
+		}
+	}
+	idle.Run(func() { err = run(w.spare) })
+	return err
 }
 
 // oneThread has a query run on its caller's thread alone.
@@ -73,14 +92,18 @@ func (w *Warehouse) start(memoryBytes int64, spill, options string) (*sql.DB, er
 	return db, nil
 }
 
-// Close stops the engine.
-func (w *Warehouse) Close() error {
+// Close stops the engines.
+func (w *Warehouse) Close() (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.db == nil {
-		return nil
+	w.idling.Lock()
+	defer w.idling.Unlock()
+	for _, db := range []*sql.DB{w.db, w.spare} {
+		if db != nil {
+			err = errors.Join(err, db.Close())
+		}
 	}
-	return w.db.Close()
+	return err
 }
 
 // View implements warehouse.Warehouse.
@@ -96,11 +119,17 @@ func (v *view) AsOf() int64 { return v.Snapshot.AsOf }
 func (v *view) Close() { v.Release() }
 
 func (v *view) Each(ctx context.Context, query string, args, targets []any, visit func() error) error {
-	db, err := v.warehouse.engine()
-	if err != nil {
+	var rows *sql.Rows
+	run := func(db *sql.DB) (err error) {
+		rows, err = db.QueryContext(ctx, v.with(query), args...) //nolint:rowserrcheck // below
 		return err
 	}
-	rows, err := db.QueryContext(ctx, v.with(query), args...)
+	db, err := v.warehouse.engine()
+	if err == nil && warehouse.IsSpareTime(ctx) {
+		err = v.warehouse.inSpareTime(run)
+	} else if err == nil {
+		err = run(db)
+	}
 	if failedWith(err, duckdb.ErrorTypeOutOfMemory) { // threads that spill side by side can run out, where one alone does not
 		v.warehouse.alone.Lock()
 		defer v.warehouse.alone.Unlock()
@@ -108,7 +137,7 @@ func (v *view) Each(ctx context.Context, query string, args, targets []any, visi
 			return err
 		}
 		defer db.Close()
-		rows, err = db.QueryContext(ctx, v.with(query), args...)
+		err = run(db)
 	}
 	if failedWith(err, duckdb.ErrorTypeOutOfMemory) {
 		return fault.New(fault.TooLarge, "the answer needs more memory than the server's --memory allows; ask for fewer days or dimensions")

@@ -9,12 +9,9 @@ import (
 
 	"github.com/duckdb/duckdb-go/v2"
 
-	"github.com/permille/permille/internal/idle"
 	"github.com/permille/permille/internal/warehouse"
 	"github.com/permille/permille/internal/warehouse/lake"
 )
-
-const rollingBytes = 192 << 20
 
 // RollUp implements warehouse.Warehouse.
 func (w *Warehouse) RollUp(ctx context.Context, atLeast int64) (int64, error) {
@@ -25,16 +22,12 @@ func (w *Warehouse) RollUp(ctx context.Context, atLeast int64) (int64, error) {
 		return 0, nil
 	}
 	defer batch.Close()
-	db, err := w.start(rollingBytes, "rollup-spill", oneThread)
-	if err != nil {
-		return 0, err
-	}
-	defer db.Close()
 	var parts []warehouse.Part
 	for _, file := range batch.Parts {
 		parts = append(parts, partOf(file))
 	}
-	if parts, err = warehouse.Roll(ctx, shelf{w, db, batch}, w.read(batch.Facts), parts); err != nil {
+	parts, err := warehouse.Roll(ctx, shelf{w, batch}, w.read(batch.Facts), parts)
+	if err != nil {
 		return 0, fmt.Errorf("rolling up facts: %w", err)
 	}
 	batch.Commit(func(file lake.File) bool { return slices.Contains(parts, partOf(file)) })
@@ -47,7 +40,6 @@ func partOf(file lake.File) warehouse.Part {
 
 type shelf struct {
 	*Warehouse
-	db    *sql.DB
 	batch *lake.Batch
 }
 
@@ -82,8 +74,8 @@ func (s shelf) copy(ctx context.Context, rollup warehouse.Rollup, query, path st
 	} else if slices.Contains(rollup.Dimensions, "advertiser") {
 		order += ", advertiser"
 	}
-	idle.Run(func() {
-		err = s.db.QueryRowContext(ctx, fmt.Sprintf("COPY (SELECT * REPLACE (%s) FROM (%s) ORDER BY %s) TO %s (FORMAT parquet, ROW_GROUP_SIZE 32768, USE_TMP_FILE false, WRITE_BLOOM_FILTER false)",
+	err = s.inSpareTime(func(db *sql.DB) error {
+		return db.QueryRowContext(ctx, fmt.Sprintf("COPY (SELECT * REPLACE (%s) FROM (%s) ORDER BY %s) TO %s (FORMAT parquet, ROW_GROUP_SIZE 32768, USE_TMP_FILE false, WRITE_BLOOM_FILTER false)",
 			strings.Join(casts, ", "), query, order, literal(path))).Scan(&rows)
 	})
 	return rows, err
