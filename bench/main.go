@@ -29,6 +29,7 @@ var benchmarks = []benchmark{
 	{"report", (*suite).report},
 	{"fresh", (*suite).fresh},
 	{"month", (*suite).month},
+	{"replay", (*suite).replay},
 	{"auction", (*suite).auction},
 	{"first-seen", (*suite).firstSeen},
 	{"cluster", (*suite).cluster},

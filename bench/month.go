@@ -77,7 +77,7 @@ func (s *suite) month(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, running.stop()) }()
-	s.note("month: CPU to roll an event up", "%.2f µs", 1e6*awaitRest(running.cmd.Process.Pid)/monthEvents)
+	s.note("month: CPU to roll an event up and audit it", "%.2f µs", 1e6*awaitRest(running.cmd.Process.Pid)/monthEvents)
 	return s.ask(ctx, running.Client)
 }
 

@@ -115,9 +115,10 @@ func (d *Day) Findings(ctx context.Context) (findings []*catalog.Finding, err er
 	return findings, err
 }
 
-// blocks reports whether to block a subject. A placement or channel has other people's traffic too, unless nearly all of it is in the finding.
+// blocks reports whether to block a subject. A placement or channel has other people's traffic too, unless nearly all of it is in the finding
+// and none of that led anywhere.
 func blocks(e evidence) bool {
-	return e.Kind == catalog.OfAddress || e.Kind == catalog.OfVisitor || e.Kind != catalog.OfSource && e.Value != "" && e.total > 0 && 10*e.events >= 9*e.total
+	return e.Kind == catalog.OfAddress || e.Kind == catalog.OfVisitor || e.Kind != catalog.OfSource && e.Value != "" && e.led == 0 && e.total > 0 && 10*e.events >= 9*e.total
 }
 
 // Events returns the seqs of the events that some findings of one check are about. A click that led to something is never among them.

@@ -33,9 +33,10 @@ func (d *Day) expectedClicks(e evidence) float64 {
 	return float64(e.known) * min(float64(d.known)/float64(max(d.impressions, 1)), 1)
 }
 
-// fruitless reports whether some events led to a fifth of the usual or less, and barren whether that cannot be chance.
+// fruitless reports whether some events led to a fifth of the usual or less. barren asks for so little that it cannot be chance,
+// and that hardly any of the events can be honest.
 func fruitless(e evidence, expected float64) bool { return float64(5*e.led) <= expected }
-func barren(e evidence, expected float64) bool    { return expected >= 15 && fruitless(e, expected) }
+func barren(e evidence, expected float64) bool    { return expected >= 15 && float64(20*e.led) <= expected }
 
 func (d *Day) outcomes(e evidence) string {
 	return fmt.Sprintf("; %d led to an order or activity, where %.0f would be usual", e.led, d.expected(e))
@@ -141,7 +142,7 @@ var checks = []check{
 		"dead_channel", event.DeadClicks, hasOutcomes,
 		`SELECT 'channel' AS kind, channel AS subject, ` + each + `, 0 AS a, 0 AS b, 0 AS total FROM {clicks and outcomes} WHERE channel <> ''`,
 		func(d *Day, e evidence) (level, string) {
-			if !barren(e, d.expected(e)) {
+			if d.expected(e) < 15 || !fruitless(e, d.expected(e)) {
 				return nothing, ""
 			}
 			return strictIf(e.led == 0 && d.expected(e) >= 50), fmt.Sprint(e.events, " clicks") + d.outcomes(e)
@@ -171,7 +172,7 @@ var checks = []check{
 			WHERE length(request) > 0 AND request IN (SELECT request FROM {clicks} WHERE served = 0) GROUP BY served_ad) AS shown_ones ON hash(request, campaign, visitor_key) = served_ad
 		WHERE served = 0 AND time - shown > {stale after} AND time < {settled}`,
 		func(_ *Day, e evidence) (level, string) {
-			return strict, fmt.Sprintf("%d clicks came too long after their impressions, by up to %d hours in all", e.events, e.a/calendar.HourMillis)
+			return strict, fmt.Sprintf("%d clicks came too long after their impressions: up to %d hours", e.events, e.a/calendar.HourMillis)
 		},
 	},
 	{

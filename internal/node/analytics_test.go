@@ -182,7 +182,7 @@ func TestRollupsNeverChangeAReport(t *testing.T) {
 			}
 			request.Compare = request.From != "" && request.To != ""
 			got := s.csvOf(by, chosen, request)
-			request.Where = []string{"source="} // every fact passes, and no rollup can tell
+			request.Where = []string{"source=", "creative="} // every fact passes, and no rollup can tell
 			rows(t, got, s.csvOf(by, chosen, request)...)
 		}
 	}

@@ -55,6 +55,14 @@ func TestOnACluster(t *testing.T) {
 		TestAFrequencyCapCountsAWholePerson,
 		TestTheOrderOfArrivalNeverChangesAReport,
 		TestOneBrowserNeitherSilencesARivalNorSpoilsItsRate,
+		TestAReplayChangesWhatOtherRulesWouldAndARollbackRestoresIt,
+		TestAReplayCreditsUnderNewWindowsAndARollbackUnderTheOld,
+		TestCorrectionsKeepRefundsAndBudgets,
+		TestAFolderGivesEachLineOnce,
+		TestAnOutageFilledFromFilesGivesTheFiguresOfAnUnbrokenRun,
+		TestTheAuditStopsFraudAndSparesCrowds,
+		TestVerdictsBlocksAndTheDailyCap,
+		TestListsAndOwnRulesRefuseOrOnlyNote,
 	} {
 		_, name, _ := strings.Cut(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name(), ".Test")
 		t.Run(name, func(t *testing.T) {

@@ -26,6 +26,9 @@ type shop struct {
 	config node.Config
 	node   *node.Node
 	clock  *atomic.Int64
+
+	onClock  atomic.Pointer[func()] // called at each reading of the clock
+	readings atomic.Int64
 }
 
 func at(text string) time.Time {
@@ -41,7 +44,12 @@ func open(t *testing.T, config node.Config, setup string) *shop {
 	t.Helper()
 	s := &shop{t: t, config: config, clock: new(atomic.Int64)}
 	s.setClock("2027-12-01T00:00:00Z")
-	s.config.Now = func() time.Time { return time.UnixMilli(s.clock.Load()) }
+	s.config.Now = func() time.Time {
+		if hook := s.onClock.Load(); hook != nil {
+			(*hook)()
+		}
+		return time.UnixMilli(s.clock.Load())
+	}
 	if config.MemoryBytes == 0 {
 		s.config.MemoryBytes = 16 << 20
 	}
@@ -163,9 +171,13 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 
 func rows(t *testing.T, got []string, want ...string) {
 	t.Helper()
-	if strings.Join(got, "\n") != strings.Join(want, "\n") {
-		t.Fatalf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	if strings.Join(got, "\n") == strings.Join(want, "\n") {
+		return
 	}
+	for len(got) > 10 && len(want) > 10 && got[0] == want[0] {
+		got, want = got[1:], want[1:]
+	}
+	t.Fatalf("got:\n%s\nwant:\n%s", strings.Join(got[:min(len(got), 10)], "\n"), strings.Join(want[:min(len(want), 10)], "\n"))
 }
 
 // series returns n events like a template, each with its own id and visitor.

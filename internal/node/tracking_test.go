@@ -117,7 +117,7 @@ func TestALinkCountsOnlyAShoppersClick(t *testing.T) {
 		equal(t, "caching", s.browse(ahead[0], link, ahead[1:]...).Header().Get("Cache-Control"), "no-store")
 	}
 	altered := []byte(link)
-	altered[len(link)-9] ^= 'a' ^ 'A'
+	altered[len(link)-9] = map[bool]byte{false: 'a', true: 'b'}[link[len(link)-9] == 'a']
 	if reply := s.browse("GET", string(altered)); reply.Code != http.StatusBadRequest || reply.Header().Get("Location") != "" {
 		t.Fatal(reply.Code, reply.Header())
 	}

@@ -2,6 +2,7 @@ package person
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"strconv"
 
@@ -19,7 +20,12 @@ func (s *Stage) revise(f *event.Fact) {
 		s.reviseLine(f, was)
 	case is && (!was || reminds) && s.keeps(f):
 		key, h := s.load(f.Visitor())
-		if e := s.entryOf(s.kindOf(f), f); !slices.ContainsFunc(h.entries, func(other entry) bool { return compare(&e, &other) == 0 }) {
+		switch e := s.entryOf(s.kindOf(f), f); {
+		case slices.ContainsFunc(h.entries, func(other entry) bool { return compare(&e, &other) == 0 }):
+		case reminds && e.kind.isTouch(): // its orders get revisions of their own, which can be undone
+			h.entries = append(h.entries, e)
+			s.changed(key, h, math.MaxInt64)
+		default:
 			s.remember(key, f)
 		}
 	case !is && f.Type == event.Activity:

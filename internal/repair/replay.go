@@ -57,6 +57,7 @@ type replay struct {
 	cat      *catalog.Catalog
 	from, to int64
 	stamper  edge.Stamper
+	refunded []int64 // the invalid clicks that a refund has named, in order
 }
 
 // Replay judges the events of a span of time again, and their credit, under a catalog's rules.
@@ -83,6 +84,11 @@ func (r *replay) judgeAll(ctx context.Context) (err error) {
 	}
 	pages, err := pagesOf(ctx, r.view, events+" AND "+where, 0, 1<<63-1)
 	if err != nil || pages == nil {
+		return err
+	}
+	r.refunded, err = warehouse.Numbers(ctx, r.view, fmt.Sprintf(`SELECT DISTINCT seq FROM facts WHERE type = 'click' AND status = 'invalid' AND %s
+		AND hash(id, campaign) IN (SELECT hash(ref, campaign) FROM facts WHERE type = 'refund' AND %s) ORDER BY seq`, between(r.from, r.to), warehouse.Valid))
+	if err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "permille-replay-")
@@ -164,9 +170,12 @@ func (r *replay) judge(stage *visitor.Stage, e *warehouse.Stored) {
 	}
 	e.Text[event.Rule] = ""
 	r.stamper.Rejudge(r.cat, &e.Event)
-	reason, rule := stage.Rejudge(r.cat, &e.Event), e.Text[event.Rule]
+	reason, rule, marks := stage.Rejudge(r.cat, &e.Event), e.Text[event.Rule], was.Marks&^event.Audited
+	if _, named := slices.BinarySearch(r.refunded, e.Seq); named && reason == event.NoReason && !was.Status.Valid() {
+		reason, marks = event.Refunded, marks|event.Passed
+	}
 	if valid := reason == event.NoReason; valid != was.Status.Valid() || !valid && (reason != was.Reason || rule != was.Rule && reason == e.Barred && reason != event.Bot) {
-		r.Changes = append(r.Changes, ChangeOf(e, reason, was.Marks&^event.Audited, rule))
+		r.Changes = append(r.Changes, ChangeOf(e, reason, marks, rule))
 	}
 }
 
