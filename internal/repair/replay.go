@@ -174,7 +174,9 @@ func (r *replay) judge(stage *visitor.Stage, e *warehouse.Stored) {
 	if _, named := slices.BinarySearch(r.refunded, e.Seq); named && reason == event.NoReason && !was.Status.Valid() {
 		reason, marks = event.Refunded, marks|event.Passed
 	}
-	if valid := reason == event.NoReason; valid != was.Status.Valid() || !valid && (reason != was.Reason || rule != was.Rule && reason == e.Barred && reason != event.Bot) {
+	if was.Marks&event.Passed != 0 { // its verdict stays, and it was judged only to tell whether it counts against others
+		return
+	} else if valid := reason == event.NoReason; valid != was.Status.Valid() || !valid && (reason != was.Reason || rule != was.Rule && reason == e.Barred && reason != event.Bot) {
 		r.Changes = append(r.Changes, ChangeOf(e, reason, marks, rule))
 	}
 }
@@ -182,7 +184,9 @@ func (r *replay) judge(stage *visitor.Stage, e *warehouse.Stored) {
 // keeps reports whether an event's verdict rests on something that a replay does not see.
 func (r *replay) keeps(e *warehouse.Stored) bool {
 	switch {
-	case e.Status == event.Duplicate || e.Reason == event.TooOld || e.Reason == event.Refunded || e.Marks&event.Passed != 0:
+	case e.Marks&event.Passed != 0:
+		return false
+	case e.Status == event.Duplicate || e.Reason == event.TooOld || e.Reason == event.Refunded:
 		return true
 	case e.Marks&event.Audited != 0: // a finding blocked it
 		finding := r.cat.Findings[e.Text[event.Rule]]
