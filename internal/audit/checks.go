@@ -36,7 +36,9 @@ func (d *Day) expectedClicks(e evidence) float64 {
 // fruitless reports whether some events led to a fifth of the usual or less. barren asks for so little that it cannot be chance,
 // and that hardly any of the events can be honest.
 func fruitless(e evidence, expected float64) bool { return float64(5*e.led) <= expected }
-func barren(e evidence, expected float64) bool    { return expected >= 15 && float64(20*e.led) <= expected }
+func barren(e evidence, expected float64) bool {
+	return expected >= 15 && float64(20*e.led) <= expected
+}
 
 func (d *Day) outcomes(e evidence) string {
 	return fmt.Sprintf("; %d led to an order or activity, where %.0f would be usual", e.led, d.expected(e))

@@ -2,6 +2,7 @@ package report
 
 import (
 	"context"
+	"errors"
 	"math/big"
 	"slices"
 
@@ -17,7 +18,18 @@ type Page struct {
 
 // Run passes each row's cells to visit, in order. visit must not keep them.
 func (q *Query) Run(ctx context.Context, view warehouse.View, page Page, visit func(cells []string) error) error {
-	s := q.newStatement()
+	tallier, can := view.(warehouse.Tallier)
+	if s := q.newStatement(); can && slices.ContainsFunc(s.terms, func(t term) bool { return t.people }) {
+		s.tally = true
+		if err := s.run(ctx, tallier.EachWithTally, page, visit); !errors.Is(err, warehouse.ErrTally) {
+			return err
+		}
+	}
+	return q.newStatement().run(ctx, view.Each, page, visit)
+}
+
+func (s *statement) run(ctx context.Context, each func(context.Context, string, []any, []any, func() error) error, page Page, visit func([]string) error) error {
+	q := s.Query
 	text := s.text(page)
 	if s.err != nil {
 		return s.err
@@ -33,7 +45,7 @@ func (q *Query) Run(ctx context.Context, view warehouse.View, page Page, visit f
 		targets = append(targets, &sums[i])
 	}
 	valueOf := func(t term) *big.Int { return sums[slices.Index(s.terms, t)] }
-	return view.Each(ctx, text, s.args, targets, func() error {
+	return each(ctx, text, s.args, targets, func() error {
 		for i, dimension := range q.by {
 			if dimension.millis != 0 {
 				cells[i] = q.formatSpan(dimension, spans[i])

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/permille/permille/internal/warehouse"
 )
 
 // statement is a report as SQL. It has a branch for each piece of each source and period, and adds the branches up.
@@ -14,6 +16,7 @@ type statement struct {
 	keys  []string
 	args  []any
 	err   error
+	tally bool // people are counted by warehouse.Tally
 }
 
 func (q *Query) newStatement() *statement {
@@ -182,14 +185,14 @@ func (q *Query) hasManyRows() bool {
 // branch gives what a reading adds to some terms. It has two levels. The inner one adds up plain columns by the
 // groupings, so that the terms' conditions run on a few groups and not on every fact; or picks the facts by the one that they share.
 func (s *statement) branch(r reading, terms []term, shared string) string {
-	var inner []string
+	var inner, values []string
 	outer, groups := slices.Clone(s.keys), slices.Clone(s.keys)
 	for i, dimension := range s.by {
 		value := s.valueSQL(dimension, r.back)
 		if r.earlier && dimension.millis != 0 {
 			value = fmt.Sprintf("CAST(%d AS BIGINT)", earlier)
 		}
-		inner = append(inner, value+" AS "+s.keys[i])
+		inner, values = append(inner, value+" AS "+s.keys[i]), append(values, value)
 	}
 	for i, t := range s.terms {
 		value := "0"
@@ -197,7 +200,10 @@ func (s *statement) branch(r reading, terms []term, shared string) string {
 			for column := range strings.SplitSeq(t.columns, " + ") {
 				inner = addNew(inner, fmt.Sprintf("sum(%s) AS total_%[1]s", column))
 			}
-			if value = "total_" + strings.ReplaceAll(t.columns, " + ", " + total_"); t.people {
+			if value = "total_" + strings.ReplaceAll(t.columns, " + ", " + total_"); t.people && s.tally {
+				counted := append([]string{fmt.Sprint(i), "person"}, values...) // one tally serves every term
+				inner, value = append(inner, fmt.Sprintf("sum(%s) AS people", warehouse.Tally(strings.Join(counted, ", ")))), "people"
+			} else if t.people {
 				groups, value = addNew(groups, "person"), "if("+value+" > 0, 1, 0)"
 			} else if when := s.condition(t.sum); when != shared {
 				value = fmt.Sprintf("if(%s, %s, 0)", when, value)

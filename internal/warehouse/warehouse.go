@@ -3,6 +3,7 @@ package warehouse
 
 import (
 	"context"
+	"errors"
 
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
@@ -62,4 +63,18 @@ type View interface {
 	// AsOf is when rows were last added, in Unix milliseconds, or 0 if there are none.
 	AsOf() int64
 	Close()
+}
+
+// Tallier is a View with a quicker way to count distinct things than grouping by them.
+type Tallier interface {
+	// EachWithTally is Each for a query that uses Tally. It may fail with ErrTally, before any row.
+	EachWithTally(ctx context.Context, sql string, args, targets []any, visit func() error) error
+}
+
+// ErrTally means that a query must group instead.
+var ErrTally = errors.New("there is no room for a tally")
+
+// Tally is the SQL for a value whose sum is how many distinct values of some columns have signs that add up to more than zero.
+func Tally(columns string) string {
+	return "tally((hash(" + columns + ") | 1::UBIGINT) - (sign > 0)::UBIGINT)"
 }

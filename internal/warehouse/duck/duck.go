@@ -27,9 +27,9 @@ type Warehouse struct {
 	lake        *lake.Lake
 	memoryBytes int64
 
-	rolling sync.Mutex
-	alone   sync.Mutex // guards an engine of its own
-	idling  sync.Mutex // lets the spare engine run one query at a time
+	rolling, tallying sync.Mutex
+	alone             sync.Mutex // guards an engine of its own
+	idling            sync.Mutex // lets the spare engine run one query at a time
 
 	mu        sync.Mutex
 	db, spare *sql.DB
@@ -86,10 +86,21 @@ func (w *Warehouse) start(memoryBytes int64, spill, options string) (*sql.DB, er
 		SET enable_external_access = false;
 		SET lock_configuration = true`,
 		memoryBytes, literal(filepath.Join(w.lake.Dir(), spill)), literal(w.lake.Dir()), literal(wildcards.Replace(w.lake.Dir()))))
+	if err == nil {
+		err = addFunctions(db)
+	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting DuckDB: %w", err), db.Close())
 	}
 	return db, nil
+}
+
+func addFunctions(db *sql.DB) error {
+	conn, err := db.Conn(context.Background())
+	if err != nil {
+		return err
+	}
+	return errors.Join(duckdb.RegisterScalarUDF(conn, "tally", &tallyFunction{}), conn.Close())
 }
 
 // Close stops the engines.
@@ -130,7 +141,9 @@ func (v *view) Each(ctx context.Context, query string, args, targets []any, visi
 	} else if err == nil {
 		err = run(db)
 	}
-	if failedWith(err, duckdb.ErrorTypeOutOfMemory) { // threads that spill side by side can run out, where one alone does not
+	if t, tallied := ctx.Value(tallyKey{}).(*tally); tallied && failedWith(err, duckdb.ErrorTypeOutOfMemory) { // it cannot count twice
+		t.full = true
+	} else if failedWith(err, duckdb.ErrorTypeOutOfMemory) { // threads that spill side by side can run out, where one alone does not
 		v.warehouse.alone.Lock()
 		defer v.warehouse.alone.Unlock()
 		if db, err = v.warehouse.start(v.warehouse.memoryBytes, "alone-spill", oneThread); err != nil {
