@@ -16,7 +16,7 @@ type Finding struct {
 	Check        string    `json:"check"`
 	Kind         string    `json:"kind" enum:"address,visitor,placement,channel,source"`
 	Subject      string    `json:"subject"`
-	Status       string    `json:"status" enum:"open,shadow,automatic,confirmed,dismissed"`
+	Status       string    `json:"status" enum:"open,shadow,automatic,confirmed,dismissed,withdrawn"`
 	Strict       bool      `json:"strict" doc:"If it is open too, the daily cap has held it back"`
 	Events       int64     `json:"events"`
 	Spend        string    `json:"spend" doc:"What they were charged"`
@@ -86,6 +86,8 @@ type Decision struct {
 type Decided struct {
 	Findings []Finding `json:"findings"`
 	Events   int64     `json:"events" doc:"That were refused, or made valid again"`
+
+	Overlapping []string `json:"overlapping,omitempty" doc:"After a dismissal: other findings that still hold some of the same events"`
 }
 
 // Decide gives a verdict. It is safe to repeat.

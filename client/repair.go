@@ -66,6 +66,7 @@ func (c *Client) Runs(ctx context.Context) iter.Seq2[Run, error] {
 type Checked struct {
 	Replay
 	Filled     int64  `json:"filled" doc:"Events that were in the sources' archives, and are now stored"`
+	Rejected   int64  `json:"rejected" doc:"Lines there that cannot be read, and were not among the rejects"`
 	Unreadable string `json:"unreadable,omitempty" doc:"What is wrong with any archive or file in one"`
 }
 

@@ -20,20 +20,31 @@ import (
 
 // Day is one UTC day's traffic.
 type Day struct {
-	view  warehouse.View
-	day   calendar.Day
-	audit catalog.Audit
-	terms *strings.Replacer
+	view    warehouse.View
+	day     calendar.Day
+	audit   catalog.Audit
+	terms   *strings.Replacer
+	earlier map[string]*catalog.Finding
+
+	// Partial has the checks that failed or had too much to list. That they lack a finding says nothing.
+	Partial []string
 
 	clicks, impressions, bids int64
-	known, led                int64 // clicks that have a visitor, and that led to something
+	known, led                int64 // clicks that are mature and have a visitor; and those of them that led to something
 	seen                      int64 // clicks from an address that also has an impression
 }
 
 // Open measures what is usual on a day.
 func Open(ctx context.Context, view warehouse.View, cat *catalog.Catalog, day calendar.Day, now int64) (*Day, error) {
-	d := &Day{view: view, day: day, audit: cat.Settings.Audit, terms: termsOf(cat.Settings, day, now)}
-	err := warehouse.Row(ctx, view, d.sql(`SELECT CAST(coalesce(sum(if(type = 'impression', 1, 0)), 0) AS BIGINT), CAST(coalesce(sum(if(type = 'bid' AND served = 0, 1, 0)), 0) AS BIGINT)
+	d := &Day{view: view, day: day, audit: cat.Settings.Audit, earlier: cat.Findings}
+	var lastOutcome, lastClick int64
+	err := warehouse.Row(ctx, view, `SELECT coalesce(max(if(type = 'click', 0, time)), 0), coalesce(max(if(type = 'click', time, 0)), 0) FROM facts
+		WHERE type IN ('conversion', 'activity', 'click') AND time >= ? AND time < ? AND ("public" = 0 OR served <> 0 OR type <> 'click')`,
+		[]any{day.Start(), (day + 8).Start()}, &lastOutcome, &lastClick)
+	if d.terms = termsOf(cat.Settings, day, now, lastOutcome, lastClick); err != nil {
+		return nil, err
+	}
+	err = warehouse.Row(ctx, view, d.sql(`SELECT CAST(coalesce(sum(if(type = 'impression', 1, 0)), 0) AS BIGINT), CAST(coalesce(sum(if(type = 'bid' AND served = 0, 1, 0)), 0) AS BIGINT)
 		FROM facts WHERE type IN ('impression', 'bid') AND {today}`), nil, &d.impressions, &d.bids)
 	if err != nil {
 		return nil, err
@@ -91,23 +102,27 @@ func (d *Day) Findings(ctx context.Context) (findings []*catalog.Finding, err er
 		}
 		var e evidence
 		var spend money.Micros
-		forReview := 0
+		forReview, listed := 0, 0
 		failure := d.view.Each(ctx, d.sql(fmt.Sprintf(`SELECT kind, subject, CAST(count(*) AS BIGINT) AS events, CAST(sum(known) AS BIGINT), CAST(sum(led) AS BIGINT),
 			CAST(max(a) AS BIGINT), CAST(max(b) AS BIGINT), CAST(max(total) AS BIGINT), CAST(sum(cost * (1 - led)) AS BIGINT) AS spend
 			FROM (%s) WHERE length(subject) <= 512 GROUP BY kind, subject ORDER BY spend DESC, events DESC, subject LIMIT %d`, c.rows, mostFindings)),
 			nil, []any{&e.Kind, &e.Value, &e.events, &e.known, &e.led, &e.a, &e.b, &e.total, &spend}, func() error {
 				sure, words := c.judge(d, e)
-				if sure == worthALook {
+				if listed++; sure == worthALook {
 					forReview++
 				}
-				if sure == strict || sure == worthALook && forReview <= mostForReview {
+				id := fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s", c.name, d.day, e.Kind, e.Value)))
+				if sure == strict || sure == worthALook && (forReview <= mostForReview || d.earlier[id] != nil) {
 					findings = append(findings, &catalog.Finding{
-						ID: fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s", c.name, d.day, e.Kind, e.Value))), Check: c.name, Subject: e.Subject, Day: d.day,
-						Events: e.events - e.led, Spend: spend, Evidence: words, Strict: sure == strict, Blocks: blocks(e),
+						ID: id, Check: c.name, Subject: e.Subject, Day: d.day, Events: e.events - e.led, Spend: spend, Evidence: words,
+						Strict: sure == strict, Doubted: sure != strict && e.led > 0, Blocks: blocks(e),
 					})
 				}
 				return nil
 			})
+		if failure != nil || listed == mostFindings {
+			d.Partial = append(d.Partial, c.name)
+		}
 		if failure != nil {
 			err = errors.Join(err, fmt.Errorf("the check %s: %w", c.name, failure))
 		}

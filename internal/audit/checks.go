@@ -7,6 +7,7 @@ import (
 	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/warehouse"
 )
 
 // check finds one kind of invalid traffic. It is strict only on two signs that an honest crowd would not both give.
@@ -93,7 +94,7 @@ var checks = []check{
 		"stacked_clicks", event.StackedAds, hasClicks,
 		stacks("clicks", "visitor_key, time // 1000", "count(*) >= 3"),
 		func(d *Day, e evidence) (level, string) {
-			return strictIf(e.events >= 30 && fruitless(e, d.expected(e))), fmt.Sprintf("%d clicks came three or more in a second from one visitor", e.events) + d.outcomes(e)
+			return strictIf(barren(e, d.expected(e)) || e.events >= 30 && 2*e.events >= e.total && fruitless(e, d.expected(e))), fmt.Sprintf("%d clicks came three or more in a second from one visitor", e.events) + d.outcomes(e)
 		},
 	},
 	{
@@ -101,9 +102,9 @@ var checks = []check{
 		stacks("impressions", "visitor_key, placement, time // 1000", "count(*) >= {stacked ads}") +
 			` AND hash(visitor_key, placement, time // 1000) IN (SELECT hash(visitor_key, placement, time // 1000) AS moment FROM {impressions}
 				WHERE hash(visitor_key, placement, time // 1000) IN ` + moments("impressions", "visitor_key, placement, time // 1000", "count(*) >= {stacked ads}") + `
-				GROUP BY moment HAVING count(DISTINCT if(request = '', id, request)) >= {stacked ads})`,
+				GROUP BY moment HAVING count(DISTINCT request) >= {stacked ads})`,
 		func(d *Day, e evidence) (level, string) {
-			if expected := d.expectedClicks(e); !fruitless(e, expected/2) { // a page may fill a row of slots one by one, but then they are seen
+			if !fruitless(e, d.expectedClicks(e)/2) { // a page may fill a row of slots one by one, but then they are seen
 				return nothing, ""
 			}
 			return strictIf(barren(e, d.expectedClicks(e))),
@@ -135,7 +136,7 @@ var checks = []check{
 	{
 		"dead_clicks", event.DeadClicks, hasOutcomes,
 		`SELECT 'visitor' AS kind, visitor AS subject, ` + each + `, 0 AS a, 0 AS b, 0 AS total FROM {clicks and outcomes} WHERE led = 0
-			AND visitor_key IN (SELECT visitor_key FROM {clicks} WHERE known = 1 GROUP BY visitor_key HAVING count(*) >= {dead clicks})`,
+			AND visitor_key IN (SELECT visitor_key FROM {clicks} WHERE visitor_key <> 0 GROUP BY visitor_key HAVING count(*) >= {dead clicks})`,
 		func(d *Day, e evidence) (level, string) {
 			return strictIf(e.events >= 3*int64(d.audit.DeadClicks)), fmt.Sprintf("%d clicks, with no order or activity", e.events)
 		},
@@ -152,19 +153,21 @@ var checks = []check{
 	},
 	{
 		"quick_install", event.QuickInstall, hasOutcomes,
-		`SELECT 'channel' AS kind, channel AS subject, seq, cost, known, 0 AS led, a, b, 0 AS total FROM (
-			SELECT *, count(*) OVER (PARTITION BY channel) AS a,
-				1000 * (sum(quick) OVER () - sum(quick) OVER (PARTITION BY channel) + 1) // (count(*) OVER () - count(*) OVER (PARTITION BY channel) + 1) AS b
-			FROM (SELECT seq, channel, cost, known, max(if(installed - time < {install delay}, 1, 0)) AS quick FROM {clicks} AS c JOIN (
-				SELECT visitor_key AS installer, app AS installed_app, time AS installed FROM facts WHERE type = 'new_user' AND app <> '' AND time >= {start} AND time < {end} + {day}
-				GROUP BY installer, installed_app, installed HAVING sum(quantity) > 0) AS installs ON visitor_key = installer
-				WHERE channel <> '' AND installed >= time AND (app = '' OR app = installed_app) GROUP BY seq, channel, cost, known)) WHERE quick = 1`,
+		`SELECT 'channel' AS kind, channel AS subject, seq, cost, known, led, a, b, 0 AS total FROM (
+			SELECT *, count(*) OVER (PARTITION BY installed_app, channel) AS a,
+				1000 * (sum(quick) OVER (PARTITION BY installed_app) - sum(quick) OVER (PARTITION BY installed_app, channel) + 1)
+					// (count(*) OVER (PARTITION BY installed_app) - count(*) OVER (PARTITION BY installed_app, channel) + 1) AS b
+			FROM (SELECT seq, channel, cost, known, led, min(new_in) AS installed_app, max(if(installed - time < {install delay}, 1, 0)) AS quick
+				FROM (SELECT *, coalesce(joined, visitor_key) AS clicker, if({credited}, 1, 0) AS led FROM {clicks} AS c LEFT JOIN {links} AS links ON visitor_key = linked) AS c
+				JOIN (SELECT person AS installer, app AS new_in, time AS installed FROM ` + warehouse.WithPeople + ` WHERE type = 'new_user' AND app <> '' AND time >= {start} AND time < {end} + {day}
+					GROUP BY installer, new_in, installed HAVING sum(quantity) > 0) AS installs ON clicker = installer
+				WHERE channel <> '' AND installed >= time AND (app = '' OR app = new_in) GROUP BY seq, channel, cost, known, led)) WHERE quick = 1`,
 		func(d *Day, e evidence) (level, string) {
-			if e.events < 5 || 1000*e.events < max(100, 2*e.b)*e.a && e.b < 1000 { // on a web site, every channel's visitors are active at once
+			if e.events < 5 || 1000*e.events < max(100, 2*e.b)*e.a { // on a web site, every channel's visitors are active at once
 				return nothing, ""
 			}
 			return strictIf(e.events >= 20 && 2*e.events >= e.a && e.b < 100),
-				fmt.Sprintf("of %d installs after its clicks, %d came within %s; in other channels about %d%% do", e.a, e.events, d.audit.InstallDelay, e.b/10)
+				fmt.Sprintf("of %d installs after its clicks, %d came within %s; in the app's other channels about %d%% do", e.a, e.events, d.audit.InstallDelay, e.b/10)
 		},
 	},
 	{
@@ -206,7 +209,7 @@ var checks = []check{
 
 // moments is the SQL for the hashes of some columns that many events share. A log with times to the minute or hour cannot show that.
 func moments(events, columns, many string) string {
-	return fmt.Sprintf("(SELECT hash(%s) AS moment FROM {%s} WHERE known = 1 AND time %% 60000 <> 0 GROUP BY moment HAVING %s)", columns, events, many)
+	return fmt.Sprintf("(SELECT hash(%s) AS moment FROM {%s} WHERE visitor_key <> 0 AND time %% 60000 <> 0 GROUP BY moment HAVING %s)", columns, events, many)
 }
 
 func stacks(events, columns, many string) string {

@@ -10,11 +10,13 @@ import (
 )
 
 // termsOf returns what the checks' SQL is written in.
-func termsOf(settings *catalog.Settings, day calendar.Day, now int64) *strings.Replacer {
+func termsOf(settings *catalog.Settings, day calendar.Day, now, lastOutcome, lastClick int64) *strings.Replacer {
 	var pairs []string
 	for name, value := range map[string]any{
 		"start": day.Start(), "end": (day + 1).Start(), "hour": calendar.HourMillis, "day": calendar.DayMillis,
-		"settled":     now - int64(settings.Rules.Lateness), // what goes with a later event may still be on its way
+		"settled": now - int64(settings.Rules.Lateness), // what goes with a later event may still be on its way
+		// That an event has led to nothing says something only once there was time, and the log of what follows has got that far.
+		"mature click": min(now, lastOutcome) - int64(settings.Audit.Maturity), "mature impression": min(now, lastClick) - 5*calendar.MinuteMillis,
 		"stale after": int64(settings.Rules.StaleAfter), "join window": int64(settings.Audit.JoinWindow), "install delay": int64(settings.Audit.InstallDelay),
 
 		"address devices": settings.Audit.AddressDevices, "address clicks": settings.Audit.AddressClicks, "least impressions": settings.Audit.LeastImpressions,
@@ -29,22 +31,25 @@ func termsOf(settings *catalog.Settings, day calendar.Day, now int64) *strings.R
 	return strings.NewReplacer(pairs...)
 }
 
-// In these tables, known is 1 if an event has a visitor, and led if what should come of it did.
+// In these tables, known is 1 if an event has a visitor and is mature, and led if what should come of it did.
 var tables = map[string]string{
 	"hours": "time >= {start} AND time < {end}",
 	// Anyone can make up what a browser sends with no token, and so could have others blocked by it.
 	"today": `{hours} AND correction = 0 AND ("public" = 0 OR served <> 0)`,
 	"columns": `seq, id, time, source, served, ip, placement, channel, campaign, app, request, referrer, visitor_key, ` + warehouse.Visitor + ` AS visitor,
-		cash + bonus AS cost, if(visitor_key <> 0, 1, 0) AS known`,
+		cash + bonus AS cost, if(visitor_key <> 0 AND time < if(type = 'click', {mature click}, {mature impression}), 1, 0) AS known`,
 
 	"attempts":    `(SELECT {columns} FROM facts WHERE type = 'click' AND {today} AND status <> 'duplicate' AND (campaign <> '' OR channel <> ''))`,
 	"clicks":      `(SELECT {columns} FROM facts WHERE type = 'click' AND {today} AND ` + warehouse.Valid + ` AND (campaign <> '' OR channel <> ''))`,
 	"impressions": `(SELECT {columns} FROM facts WHERE type = 'impression' AND {today} AND ` + warehouse.Valid + `)`,
 
-	"clicks and outcomes": `(SELECT *, if(visitor_key IN (SELECT visitor_key FROM facts WHERE type IN ('conversion', 'activity') AND time >= {start} AND time < {end} + 7 * {day}
-			AND ` + warehouse.Valid + ` AND visitor_key <> 0 AND visitor_key IN (SELECT visitor_key FROM {clicks}))
-		OR id IN (SELECT ref FROM facts WHERE type = 'credit' AND touched >= {start} AND touched < {end}), 1, 0) AS led FROM {clicks})`,
-	"impressions and outcomes": `(SELECT *, if(hash(visitor_key, campaign) IN (SELECT hash(visitor_key, campaign) FROM {clicks} WHERE known = 1), 1, 0) AS led FROM {impressions})`,
+	"links":    warehouse.Links,
+	"outcomes": `(SELECT visitor_key FROM facts WHERE type IN ('conversion', 'activity') AND time >= {start} AND time < {end} + 7 * {day} AND ` + warehouse.Valid + ` AND visitor_key <> 0)`,
+	"credited": `id IN (SELECT ref FROM facts WHERE type = 'credit' AND touched >= {start} AND touched < {end})`,
+	"clicks and outcomes": `(SELECT *, if(visitor_key IN (SELECT visitor_key FROM {outcomes} WHERE visitor_key IN (SELECT visitor_key FROM {clicks})) OR {credited}
+		OR visitor_key IN (SELECT linked FROM {links} WHERE joined IN (SELECT joined FROM {links} WHERE linked IN
+			(SELECT visitor_key FROM {outcomes} WHERE visitor_key IN (SELECT linked FROM {links})))), 1, 0) AS led FROM {clicks})`,
+	"impressions and outcomes": `(SELECT *, if(hash(visitor_key, campaign) IN (SELECT hash(visitor_key, campaign) FROM {clicks} WHERE visitor_key <> 0), 1, 0) AS led FROM {impressions})`,
 
 	"earlier impressions": `(SELECT * FROM facts WHERE type = 'impression' AND correction = 0 AND time >= {start} - 3 * {stale after} AND time < {end} + {hour})`,
 	"logged clicks":       `(SELECT * FROM {clicks and outcomes} WHERE served = 0 AND campaign <> '')`,

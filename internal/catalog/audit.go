@@ -12,6 +12,7 @@ type Audit struct {
 	DailyBlocks  int           `json:"daily_blocks"`
 	BlockFor     calendar.Span `json:"block_for"`
 
+	Maturity         calendar.Span `json:"maturity"`
 	AddressDevices   int           `json:"address_devices"`
 	AddressClicks    int           `json:"address_clicks"`
 	ClickRate        money.Percent `json:"click_rate"`
@@ -26,7 +27,7 @@ type Audit struct {
 
 var defaultAudit = Audit{
 	DailyRefunds: 1000 * money.Unit, DailyBlocks: 1000, BlockFor: calendar.Span(calendar.DayMillis),
-	AddressDevices: 50, AddressClicks: 200, ClickRate: money.Whole / 20, LeastImpressions: 1000, EvenClicks: 10, StackedAds: 5,
+	Maturity: calendar.Span(2 * calendar.HourMillis), AddressDevices: 50, AddressClicks: 200, ClickRate: money.Whole / 20, LeastImpressions: 1000, EvenClicks: 10, StackedAds: 5,
 	NoReferrerClicks: 100, DeadClicks: 30, InstallDelay: calendar.Span(10 * calendar.SecondMillis), JoinWindow: calendar.Span(calendar.MinuteMillis),
 }
 
@@ -56,6 +57,7 @@ type Finding struct {
 	Spend    money.Micros `json:"spend"`
 	Evidence string       `json:"evidence,omitempty"`
 	Strict   bool         `json:"strict,omitempty"`
+	Doubted  bool         `json:"-"`                // it is not strict, and some of its events have led to something
 	Blocks   bool         `json:"blocks,omitempty"` // it is about nearly all of its subject's traffic
 
 	Status       string `json:"status,omitempty"`
@@ -72,7 +74,11 @@ const (
 	FindingAutomatic = "automatic"
 	FindingConfirmed = "confirmed"
 	FindingDismissed = "dismissed"
+	FindingWithdrawn = "withdrawn" // later events have shown an automatic one to be wrong
 )
+
+// Undone reports whether what the finding did no longer stands.
+func (f *Finding) Undone() bool { return f.Status == FindingDismissed || f.Status == FindingWithdrawn }
 
 func (f *Finding) removed() bool { return f.Deleted }
 

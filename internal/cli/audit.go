@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -63,7 +64,7 @@ func printFindings(o *output, findings []client.Finding) error {
 
 // findingFlags are a client.FindingFilter.
 type findingFlags struct {
-	Status   string `filled:"" help:"Only those that are open, shadow, automatic, confirmed or dismissed."`
+	Status   string `filled:"" help:"Only those that are open, shadow, automatic, confirmed, dismissed or withdrawn."`
 	Check    string `filled:"" help:"Only those of this check."`
 	Subject  string `filled:"" help:"Only those about this address, visitor, placement, channel or source."`
 	Day      string `filled:"" help:"Only those of this UTC day."`
@@ -108,6 +109,9 @@ func (v *verdictCommand) Run(ctx context.Context, server *client.Client, parsed 
 	decided, err := server.Decide(ctx, client.Decision{Verdict: parsed.Selected().Name, IDs: v.IDs, Filter: client.FindingFilter(v.findingFlags)})
 	if err != nil {
 		return err
+	}
+	if decided.Overlapping != nil {
+		defer warn("note: other findings still hold some of these events. To undo those too: permille findings dismiss %s", strings.Join(decided.Overlapping, " "))
 	}
 	defer warn("Decided on %s findings, which changed %s events.", humanize.Comma(int64(len(decided.Findings))), humanize.Comma(decided.Events))
 	return printFindings(&v.output, decided.Findings)

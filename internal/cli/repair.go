@@ -106,12 +106,14 @@ func (c *checkCommand) Run(ctx context.Context, server *client.Client) error {
 	if err != nil {
 		return err
 	}
-	warn("Filled in %s events. A replay differs on %s of %s.", humanize.Comma(checked.Filled), humanize.Comma(checked.Changed), humanize.Comma(checked.Events))
+	warn("Filled in %s events, and rejected %s lines. A replay differs on %s of %s.", humanize.Comma(checked.Filled), humanize.Comma(checked.Rejected), humanize.Comma(checked.Changed), humanize.Comma(checked.Events))
 	if checked.Unreadable != "" {
 		warn("permille: %s", checked.Unreadable)
 	}
 	if err = printEffects(&c.output, checked.Effects); err == nil && (checked.Changed > 0 || checked.Unreadable != "") {
 		return exit(exitFailed)
+	} else if err == nil && checked.Rejected > 0 {
+		return exit(exitRejected)
 	}
 	return err
 }

@@ -51,10 +51,13 @@ const (
 	Remind                      // the event stays as it is, but its visitor's history may lack it
 )
 
+// UndoneLabel ends the label of a revision that undoes a run.
+const UndoneLabel = " undone"
+
 // Label is what the rows of a revision say of their cause.
 func (r *Revision) Label() string {
 	if r.Kind == Restore {
-		return r.Run + " undone"
+		return r.Run + UndoneLabel
 	}
 	return r.Run
 }

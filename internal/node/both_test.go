@@ -62,6 +62,7 @@ func TestOnACluster(t *testing.T) {
 		TestAnOutageFilledFromFilesGivesTheFiguresOfAnUnbrokenRun,
 		TestTheAuditStopsFraudAndSparesCrowds,
 		TestVerdictsBlocksAndTheDailyCap,
+		TestAFindingIsWithdrawnWhenOrdersComeAndNeverMadeAgainstLinkedBuyers,
 		TestListsAndOwnRulesRefuseOrOnlyNote,
 	} {
 		_, name, _ := strings.Cut(runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name(), ".Test")

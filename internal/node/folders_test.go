@@ -56,6 +56,12 @@ func TestAFolderGivesEachLineOnce(t *testing.T) {
 	s.put("drop/day/a.csv", header+first+"2,click,2027-03-10,v,desks,12\n")
 	s.look(3)
 	totals("3,1,13.00,1")
+	s.put("drop/day/a.csv", header+first+"2,click,2027-03-10,v,desks,12\n4,request,2027-03-10,v,,\n")
+	rotated := filepath.Join(s.config.Dir, "inbox/drop/day/a.csv")
+	s.check(os.Rename(rotated, rotated+".1"))
+	s.restart()
+	s.look(2)
+	totals("4,1,13.00,1")
 
 	// A file that cannot be read waits for its source to be mended.
 	s.put("drop/other.csv", "key,type,time\n3,click,2027-03-10\n")
@@ -66,7 +72,7 @@ func TestAFolderGivesEachLineOnce(t *testing.T) {
 	s.look(2)
 	s.apply("sources: [{id: drop, fields: {id: key}}]")
 	s.look(2)
-	totals("4,1,13.00,1")
+	totals("5,1,13.00,1")
 	if _, err := s.Apply(t.Context(), "setup.yaml", []byte("sources: [{id: drop, folder: ../..}]"), false); !strings.Contains(fmt.Sprint(err), "inside the server's --inbox") {
 		t.Fatal(err)
 	}
@@ -119,8 +125,9 @@ func TestAnOutageFilledFromFilesGivesTheFiguresOfAnUnbrokenRun(t *testing.T) {
 	equal(t, "balance", filled.balance("a"), unbroken.balance("a"))
 	filled.verify()
 
+	filled.put("copies/more.csv", "id,type,time\n1,click,yesterday\n")
 	filled.apply("rules: {blocked_visitors: [u7]}")
 	checked, err := filled.Check(t.Context(), client.Span{})
 	filled.check(err)
-	equal(t, "after a change of rules", checked.Changed > 0 && checked.Filled == 0 && strings.HasPrefix(summaries(filled)[1], "differs"), true)
+	equal(t, "after a change of rules", checked.Changed > 0 && checked.Filled == 0 && checked.Rejected == 1 && strings.HasPrefix(summaries(filled)[1], "differs"), true)
 }

@@ -187,7 +187,7 @@ func marketSetup(more string) string {
 
 var fraudSeed = flag.Uint64("fraud-seed", 1, "the seed of the simulated day of fraud")
 
-// The audit runs by itself twice as the day goes on, with its default settings apart from the cap. Nobody gives a verdict.
+// The audit runs by itself in the first minutes of the sale and after the day, with its default settings apart from the cap. Nobody gives a verdict.
 func TestTheAuditStopsFraudAndSparesCrowds(t *testing.T) {
 	m := &marketDay{Rand: rand.New(rand.NewPCG(*fraudSeed, 0)), day: at("2027-06-10T00:00:00Z")}
 	m.honest()
@@ -205,8 +205,8 @@ func TestTheAuditStopsFraudAndSparesCrowds(t *testing.T) {
 	}
 
 	s := open(t, node.Config{MemoryBytes: 256 << 20}, marketSetup("audit: {daily_refunds: 5000}"))
-	for _, hour := range []time.Duration{13, 26} {
-		now := m.day.Add(hour * time.Hour)
+	for _, sinceMidnight := range []time.Duration{12*time.Hour + 6*time.Minute, 26 * time.Hour} {
+		now := m.day.Add(sinceMidnight)
 		due, _ := slices.BinarySearchFunc(m.events, now, func(e client.Event, now time.Time) int { return e.Time.Compare(now) })
 		s.clock.Store(now.UnixMilli())
 		for part := range slices.Chunk(m.events[:due], 30_000) {
@@ -288,8 +288,7 @@ func TestVerdictsBlocksAndTheDailyCap(t *testing.T) {
 
 	decide(client.Dismiss, "r1")
 	audit()
-	state("r1 dismissed 20.00 false", "r2 confirmed 20.00 true", ",40,40,40.00,0.00", "blocked,1,0,0.00,0.00", "even_spacing,20,0,0.00,20.00")
-	equal(t, "what it had blocked", s.replay(client.ReplayRequest{Span: client.Span{From: "2027-06-10", To: "2027-06-10"}, Apply: true}).Changed, 1)
+	state("r1 dismissed 20.00 false", "r2 confirmed 20.00 true", ",41,41,41.00,0.00", "even_spacing,20,0,0.00,20.00")
 
 	_, err := s.Block(t.Context(), client.Block{Kind: "channel", Subject: "spam", For: "5h"})
 	s.check(err)
@@ -301,6 +300,32 @@ func TestVerdictsBlocksAndTheDailyCap(t *testing.T) {
 	s.setClock("2027-10-01T00:00:00Z")
 	s.check(s.node.Housekeep(t.Context()))
 	equal(t, "old findings", len(s.findings(client.FindingFilter{})), 0)
+}
+
+func TestAFindingIsWithdrawnWhenOrdersComeAndNeverMadeAgainstLinkedBuyers(t *testing.T) {
+	s := open(t, node.Config{}, marketSetup(""))
+	s.setClock("2027-06-10T20:00:00Z")
+	var lines, later []string
+	for i := range 200 {
+		when := fmt.Sprintf("06-10 %02d:%02d:%02d", 1+i/60, i%60, i*i%59)
+		for _, channel := range []string{"usual", "slow", "linked"} {
+			lines = append(lines, fmt.Sprintf("%s,click,%s%d,%[2]s%[3]d,c1,1,%[2]s,", when, channel, i))
+		}
+		lines = append(lines, fmt.Sprintf("06-10 19:00,activity,a%d,usual%[1]d,,,,", i), fmt.Sprintf("06-10 19:00,activity,b%d,member%[1]d,,,,", i),
+			fmt.Sprintf("06-10 19:00,link,l%d,linked%[1]d,,,,member%[1]d", i))
+		later = append(later, fmt.Sprintf("06-11 09:00,conversion,o%d,slow%[1]d,,,,", i))
+	}
+	const header = "type,id,user,campaign,price,channel,to"
+	s.log(header, lines...)
+	s.check(s.node.AuditNew(t.Context()))
+	rows(t, s.csv("channel", "spend"), "linked,200.00", "usual,200.00")
+	s.setClock("2027-06-11T10:00:00Z")
+	s.log(header, later[:100]...)
+	s.check(s.node.AuditNew(t.Context()))
+	rows(t, s.csv("channel", "spend refunds conversions"), "linked,200.00,0.00,0.00", "slow,200.00,0.00,100.00", "usual,200.00,0.00,0.00")
+	equal(t, "withdrawn", len(s.findings(client.FindingFilter{Status: "withdrawn", Subject: "slow"})), 1)
+	equal(t, "an advertiser", s.call(s.key("advertiser", "oak"), "GET", "/v1/report?by=rule", nil).Code, 403)
+	s.verify()
 }
 
 func TestListsAndOwnRulesRefuseOrOnlyNote(t *testing.T) {

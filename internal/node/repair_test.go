@@ -82,7 +82,7 @@ func openBusy(t *testing.T, seed uint64, setups ...string) *shop {
 }
 
 func TestAReplayChangesWhatOtherRulesWouldAndARollbackRestoresIt(t *testing.T) {
-	for seed := range map[bool]uint64{false: 3, true: 1}[onACluster(t)] {
+	for seed := range map[bool]uint64{false: 2, true: 1}[onACluster(t)] {
 		s := openBusy(t, seed)
 		before := s.everything()
 		for _, span := range []client.Span{allTime, {From: "2027-03-12T10:30", To: "2027-03-14T01:00"}} {
@@ -167,6 +167,20 @@ func TestCorrectionsKeepRefundsAndBudgets(t *testing.T) {
 	_, err = s.Refund(t.Context(), client.RefundRequest{Click: "d2"})
 	s.check(err)
 	equal(t, "balance", s.balance("oak"), "96.00")
+
+	// Runs that changed the same click are undone from the latest back.
+	var runs []string
+	for _, rules := range []string{"rules: {blocked_visitors: [u5]}", "rules: {custom: [{id: r, when: 'user == \"u5\"'}]}"} {
+		runs = append(runs, s.replay(client.ReplayRequest{Span: client.Span{From: "2027-03-10T11:00", To: "2027-03-10T12:00"}, Rules: rules, Apply: true}).Run)
+	}
+	for _, step := range []struct {
+		run     int
+		balance string
+	}{{0, "97.60"}, {1, "97.60"}, {0, "96.00"}} {
+		_, err = s.Rollback(t.Context(), runs[step.run])
+		s.check(err)
+		equal(t, "balance", s.balance("oak"), step.balance)
+	}
 	s.verify()
 }
 

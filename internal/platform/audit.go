@@ -28,37 +28,58 @@ func (p *Platform) AuditNew(ctx context.Context) error {
 	}
 	now, lateness := p.now().UnixMilli(), int64(p.runtime.Catalog().Settings.Rules.Lateness)
 	since := cmp.Or(p.audited.Load(), now-calendar.DayMillis) - 10*calendar.SecondMillis // an event is stamped a little before it is acknowledged
-	_, err := p.auditWhere(ctx, fmt.Sprintf("received >= %d", since), fmt.Sprintf("time >= %d AND time < %d", since-lateness, now-lateness))
+	conditions := []string{fmt.Sprintf("received >= %d", since)}
+	for _, wait := range []int64{lateness, int64(p.runtime.Catalog().Settings.Audit.Maturity)} {
+		conditions = append(conditions, fmt.Sprintf("time >= %d AND time < %d", since-wait, now-wait))
+	}
+	var days []int64
+	if since/calendar.HourMillis != now/calendar.HourMillis {
+		days = p.daysInDoubt()
+	}
+	_, err := p.auditWhere(ctx, days, conditions...)
 	if err == nil {
 		p.audited.Store(now)
 	}
 	return err
 }
 
+// daysInDoubt are those whose automatic findings later orders may yet clear.
+func (p *Platform) daysInDoubt() (days []int64) {
+	for _, f := range p.runtime.Catalog().Findings {
+		if actedAlone(f) && f.Updated > p.now().UnixMilli()-8*calendar.DayMillis {
+			days = append(days, int64(f.Day))
+		}
+	}
+	return days
+}
+
+func actedAlone(f *catalog.Finding) bool {
+	return f.Status == catalog.FindingAutomatic || f.Status == catalog.FindingOpen && f.BlockedUntil > f.Updated
+}
+
 // Audit audits the days that a span touches, or else those of the events that were received in the last day.
 func (p *Platform) Audit(ctx context.Context, given client.Span) (*client.Page[client.Finding], error) {
 	now := p.now().UnixMilli()
-	condition := fmt.Sprintf("received >= %d", now-calendar.DayMillis)
+	days, condition := p.daysInDoubt(), fmt.Sprintf("received >= %d", now-calendar.DayMillis)
 	if given != (client.Span{}) {
 		s, err := p.spanOf(given, &span{0, now + calendar.DayMillis})
 		if err != nil {
 			return nil, err
 		}
-		condition = fmt.Sprintf("time >= %d AND time < %d", s.from, s.to)
+		days, condition = nil, fmt.Sprintf("time >= %d AND time < %d", s.from, s.to)
 	}
-	found, err := p.auditWhere(ctx, condition)
+	found, err := p.auditWhere(ctx, days, condition)
 	return &client.Page[client.Finding]{Items: p.showFindings(found)}, err
 }
 
-// auditWhere audits the days of the events that meet any of some conditions.
-func (p *Platform) auditWhere(ctx context.Context, conditions ...string) (found []*catalog.Finding, err error) {
+// auditWhere audits some days, and those of the events that meet any of some conditions.
+func (p *Platform) auditWhere(ctx context.Context, days []int64, conditions ...string) (found []*catalog.Finding, err error) {
 	view, err := p.view(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var days []int64
 	for _, condition := range conditions {
-		more, failure := warehouse.Numbers(ctx, view, fmt.Sprintf("SELECT DISTINCT time // %d FROM facts WHERE type IN ('click', 'impression', 'bid') AND correction = 0 AND %s", calendar.DayMillis, condition))
+		more, failure := warehouse.Numbers(ctx, view, fmt.Sprintf("SELECT DISTINCT time // %d FROM facts WHERE type IN ('click', 'impression', 'bid', 'conversion', 'activity') AND correction = 0 AND %s", calendar.DayMillis, condition))
 		days, err = append(days, more...), cmp.Or(err, failure)
 	}
 	view.Close()
@@ -79,6 +100,7 @@ func (p *Platform) auditWhere(ctx context.Context, conditions ...string) (found 
 type dayAudit struct {
 	*Platform
 	*audit.Day
+	day     calendar.Day
 	view    warehouse.View
 	cat     *catalog.Catalog
 	stamper edge.Stamper
@@ -87,7 +109,7 @@ type dayAudit struct {
 func (p *Platform) onDay(ctx context.Context, day calendar.Day, use func(*dayAudit) error) (err error) {
 	p.auditing.Lock()
 	defer p.auditing.Unlock()
-	a := &dayAudit{Platform: p, cat: p.runtime.Catalog()}
+	a := &dayAudit{Platform: p, day: day, cat: p.runtime.Catalog()}
 	if a.view, err = p.view(ctx); err != nil {
 		return err
 	}
@@ -101,6 +123,9 @@ func (p *Platform) onDay(ctx context.Context, day calendar.Day, use func(*dayAud
 func (a *dayAudit) run(ctx context.Context) ([]*catalog.Finding, error) {
 	found, failed := a.Day.Findings(ctx)
 	found = slices.DeleteFunc(found, func(f *catalog.Finding) bool { return a.allows(f.Subject) })
+	if err := a.withdraw(ctx, found); err != nil {
+		return nil, err
+	}
 	claims, err := a.claims(ctx, slices.DeleteFunc(slices.Clone(found), func(f *catalog.Finding) bool {
 		status := cmp.Or(a.cat.Findings[f.ID], f).Status
 		return a.settled[f.ID] == f.Events || status == catalog.FindingDismissed || status != catalog.FindingConfirmed && (!f.Strict || inShadow(a.cat, f))
@@ -132,6 +157,36 @@ func (a *dayAudit) run(ctx context.Context) ([]*catalog.Finding, error) {
 	return recorded, errors.Join(failed, cmp.Or(err, a.markSuspects(ctx)))
 }
 
+// withdraw undoes the day's automatic findings that no longer hold. It says so last, so that an interrupted one is done again.
+func (a *dayAudit) withdraw(ctx context.Context, found []*catalog.Finding) error {
+	holds := map[string]bool{}
+	for _, f := range found {
+		holds[f.ID] = !f.Doubted
+	}
+	var cleared []*catalog.Finding
+	for id, f := range a.cat.Findings {
+		if f.Day == a.day && actedAlone(f) && !holds[id] && !slices.Contains(a.Partial, f.Check) {
+			f = decide(*f, client.Unblock, auditor, a.now().UnixMilli(), 0)
+			f.Status, f.BlockedUntil, f.Strict = catalog.FindingWithdrawn, 0, false
+			cleared = append(cleared, f)
+		}
+	}
+	if cleared == nil {
+		return nil
+	} else if _, err := a.undo(ctx, a.cat.With(&catalog.Change{Findings: cleared}), cleared); err != nil {
+		return err
+	}
+	return a.amend(ctx, auditor, func(cat *catalog.Catalog) (*catalog.Change, error) {
+		change := &catalog.Change{}
+		for _, f := range cleared {
+			if actedAlone(cat.Findings[f.ID]) {
+				change.Findings, change.Steps = append(change.Findings, f), append(change.Steps, stepOf(f, f.Status))
+			}
+		}
+		return change, nil
+	})
+}
+
 func inShadow(cat *catalog.Catalog, f *catalog.Finding) bool {
 	return cat.Settings.Rules.Shadows(audit.ReasonOf(f.Check))
 }
@@ -150,9 +205,9 @@ type claim struct {
 	spend   money.Micros
 }
 
-// claims gives each event that is still valid, and on no allow list, to the first of some findings that is about it.
-func (a *dayAudit) claims(ctx context.Context, findings []*catalog.Finding) (map[string]*claim, error) {
-	claims, owners := map[string]*claim{}, map[int64]*catalog.Finding{}
+// owners gives each event to the first of some findings that is about it.
+func (a *dayAudit) owners(ctx context.Context, findings []*catalog.Finding) (map[int64]*catalog.Finding, error) {
+	owners := map[int64]*catalog.Finding{}
 	for _, name := range audit.Checks() {
 		own := slices.DeleteFunc(slices.Clone(findings), func(f *catalog.Finding) bool { return f.Check != name })
 		if len(own) == 0 {
@@ -167,11 +222,23 @@ func (a *dayAudit) claims(ctx context.Context, findings []*catalog.Finding) (map
 			return nil, err
 		}
 		for _, f := range own {
-			claims[f.ID] = &claim{}
 			for _, seq := range seqs[f.Subject] {
 				owners[seq] = cmp.Or(owners[seq], f)
 			}
 		}
+	}
+	return owners, nil
+}
+
+// claims finds the findings' events that are still valid, and on no allow list.
+func (a *dayAudit) claims(ctx context.Context, findings []*catalog.Finding) (map[string]*claim, error) {
+	owners, err := a.owners(ctx, findings)
+	if err != nil {
+		return nil, err
+	}
+	claims := map[string]*claim{}
+	for _, f := range findings {
+		claims[f.ID] = &claim{}
 	}
 	return claims, repair.Each(ctx, a.view, slices.Collect(maps.Keys(owners)), func(e *warehouse.Stored) {
 		if f := owners[e.Seq]; e.Status.Valid() && !a.stamper.Allows(a.cat, &e.Event) {
@@ -199,7 +266,7 @@ func record(cat *catalog.Catalog, found []*catalog.Finding, claims map[string]*c
 			if c != nil {
 				granted = append(granted, f.ID)
 			}
-		case inShadow(cat, f) && f.Status != catalog.FindingAutomatic:
+		case inShadow(cat, f) && f.Status != catalog.FindingAutomatic && f.Status != catalog.FindingWithdrawn:
 			f.Status = catalog.FindingShadow
 		case c != nil:
 			if f.Status = catalog.FindingOpen; limits.DailyRefunds > 0 && used.Refunds+c.spend <= limits.DailyRefunds {

@@ -83,6 +83,7 @@ func (p *Platform) check(ctx context.Context, author string, s span, earliest in
 			failure = g.fillWithin(ctx, span{earliest, s.to})
 			return nil
 		})
+		checked.Rejected += g.rejected
 		if checked.Filled, unreadable = checked.Filled+g.accepted, errors.Join(unreadable, missing, g.unreadable); failure != nil {
 			return nil, failure
 		}
@@ -92,10 +93,10 @@ func (p *Platform) check(ctx context.Context, author string, s span, earliest in
 		return nil, err
 	}
 	checked.Replay = *showPlan(plan)
-	if checked.Changed+checked.Filled > 0 {
+	if checked.Changed+checked.Filled+checked.Rejected > 0 {
 		run := &catalog.Run{
 			ID: p.newRunID(), State: catalog.RunFilled, From: s.from, To: s.to, Author: author, Started: p.now().UnixMilli(),
-			Summary: fmt.Sprintf("%d events were filled in from archives; a replay differs on %d of %d", checked.Filled, checked.Changed, checked.Events),
+			Summary: fmt.Sprintf("%d events were filled in from archives; %d lines were rejected; a replay differs on %d of %d", checked.Filled, checked.Rejected, checked.Changed, checked.Events),
 		}
 		if checked.Changed > 0 {
 			run.State = catalog.RunDiffers
@@ -113,19 +114,20 @@ func (p *Platform) check(ctx context.Context, author string, s span, earliest in
 
 // fillWithin first reads the files to see how much of a span they cover.
 func (g *gap) fillWithin(ctx context.Context, s span) error {
-	covered := span{s.to, s.from}
+	covered, rejects := span{s.to, s.from}, false
 	err := g.read(ctx, func(batch *event.Batch) {
 		for i := range batch.Facts {
 			if f := &batch.Facts[i]; f.Time >= s.from && f.Time < s.to {
 				covered = span{min(covered.from, f.StatedTime), max(covered.to, f.StatedTime+1)}
 			}
 		}
-		batch.Facts, batch.Rejects = nil, nil
+		rejects, batch.Facts, batch.Rejects = rejects || batch.Rejects != nil, nil, nil
 	})
-	if err != nil || covered.from >= covered.to {
+	if err != nil || covered.from >= covered.to && !rejects {
 		return err
 	}
 	// The plain bound lets the database skip files.
 	g.within, g.held = &covered, fmt.Sprintf("time + time_error >= %d AND time + time_error < %d AND (time >= %[1]d OR time_error <> 0)", covered.from, covered.to)
+	g.heldRejects = "true"
 	return g.fill(ctx)
 }

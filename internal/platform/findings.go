@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/audit"
@@ -38,7 +40,7 @@ func (p *Platform) showFindings(findings []*catalog.Finding) []client.Finding {
 	return shown
 }
 
-var findingStatuses = []string{catalog.FindingOpen, catalog.FindingShadow, catalog.FindingAutomatic, catalog.FindingConfirmed, catalog.FindingDismissed}
+var findingStatuses = []string{catalog.FindingOpen, catalog.FindingShadow, catalog.FindingAutomatic, catalog.FindingConfirmed, catalog.FindingDismissed, catalog.FindingWithdrawn}
 
 // matcher refuses a misspelt filter, which would otherwise look like no findings.
 func (p *Platform) matcher(filter client.FindingFilter) (func(*catalog.Finding) bool, error) {
@@ -107,7 +109,7 @@ func (p *Platform) Decide(ctx context.Context, caller Caller, verdict client.Dec
 		if ids == nil { // in bulk, an earlier dismissal stands
 			ids = slices.DeleteFunc(slices.Sorted(maps.Keys(cat.Findings)), func(id string) bool {
 				f := cat.Findings[id]
-				return !wanted(f) || verdict.Verdict == client.Confirm && f.Status == catalog.FindingDismissed && verdict.Filter.Status == ""
+				return !wanted(f) || verdict.Verdict == client.Confirm && f.Undone() && verdict.Filter.Status == ""
 			})
 		}
 		change := &catalog.Change{}
@@ -132,7 +134,11 @@ func (p *Platform) Decide(ctx context.Context, caller Caller, verdict client.Dec
 	case client.Confirm:
 		result.Events, err = p.refundFindings(ctx, decided)
 	case client.Dismiss:
-		result.Events, err = p.undoFindings(ctx, decided)
+		p.auditing.Lock()
+		result.Events, err = p.undo(ctx, p.runtime.Catalog(), decided)
+		if p.auditing.Unlock(); err == nil {
+			result.Overlapping, err = p.overlapping(ctx, decided)
+		}
 	}
 	return result, err
 }
@@ -151,38 +157,80 @@ func decide(f catalog.Finding, verdict, author string, now, blockFor int64) *cat
 	return &f
 }
 
-func (p *Platform) refundFindings(ctx context.Context, findings []*catalog.Finding) (events int64, err error) {
-	byDay := map[calendar.Day][]*catalog.Finding{}
+// byDay calls use with each day's findings.
+func (p *Platform) byDay(ctx context.Context, findings []*catalog.Finding, use func(*dayAudit, []*catalog.Finding) error) error {
+	days := map[calendar.Day][]*catalog.Finding{}
 	for _, f := range findings {
-		byDay[f.Day] = append(byDay[f.Day], f)
+		days[f.Day] = append(days[f.Day], f)
 	}
-	for day, findings := range byDay {
-		err = cmp.Or(err, p.onDay(ctx, day, func(a *dayAudit) error {
-			claims, err := a.claims(ctx, findings)
-			if err != nil {
-				return err
-			}
-			var changes []repair.Change
-			for _, c := range claims {
-				changes = append(changes, c.changes...)
-			}
-			events += int64(len(changes))
-			return p.reviser().Apply(ctx, "", changes)
-		}))
+	for day, findings := range days {
+		if err := p.onDay(ctx, day, func(a *dayAudit) error { return use(a, findings) }); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (p *Platform) refundFindings(ctx context.Context, findings []*catalog.Finding) (events int64, err error) {
+	err = p.byDay(ctx, findings, func(a *dayAudit, findings []*catalog.Finding) error {
+		claims, err := a.claims(ctx, findings)
+		if err != nil {
+			return err
+		}
+		var changes []repair.Change
+		for _, c := range claims {
+			changes = append(changes, c.changes...)
+		}
+		events += int64(len(changes))
+		return p.reviser().Apply(ctx, "", changes)
+	})
 	return events, err
 }
 
-func (p *Platform) undoFindings(ctx context.Context, findings []*catalog.Finding) (events int64, err error) {
-	p.auditing.Lock()
-	defer p.auditing.Unlock()
-	for i := 0; i < len(findings) && err == nil; i++ {
-		var undone int
-		undone, _, err = p.reviser().Undo(ctx, findings[i].ID)
-		events += int64(undone)
-	}
+// undo takes back the refunds of some findings, which a catalog has as undone, and judges again what they blocked. The caller holds auditing.
+func (p *Platform) undo(ctx context.Context, cat *catalog.Catalog, findings []*catalog.Finding) (events int64, err error) {
 	clear(p.settled) // another finding may be about the same events
-	return events, err
+	var ids []any
+	for _, f := range findings {
+		undone, _, err := p.reviser().Undo(ctx, f.ID)
+		if events, ids = events+int64(undone), append(ids, f.ID); err != nil {
+			return events, err
+		}
+	}
+	view, err := p.view(ctx)
+	if err != nil {
+		return events, err
+	}
+	defer view.Close()
+	var seq, at int64
+	blocked, during := map[int64]bool{}, span{math.MaxInt64, 0}
+	err = view.Each(ctx, "SELECT seq, time FROM facts WHERE reason = 'blocked' AND correction = 0 AND rule IN ('-'"+strings.Repeat(", ?", len(ids))+")", ids, []any{&seq, &at}, func() error {
+		blocked[seq], during = true, span{min(during.from, at), max(during.to, at+1)}
+		return nil
+	})
+	if err != nil || len(blocked) == 0 {
+		return events, err
+	}
+	plan, err := repair.Replay(ctx, view, cat, during.from, during.to)
+	if err != nil {
+		return events, err
+	}
+	changes := slices.DeleteFunc(plan.Changes, func(c repair.Change) bool { return !blocked[c.Seq] })
+	return events + int64(len(changes)), p.reviser().Apply(ctx, "lifted block", changes)
+}
+
+// overlapping returns the other findings that still hold events of some.
+func (p *Platform) overlapping(ctx context.Context, findings []*catalog.Finding) ([]string, error) {
+	holders := map[string]bool{}
+	err := p.byDay(ctx, findings, func(a *dayAudit, findings []*catalog.Finding) error {
+		owners, err := a.owners(ctx, findings)
+		return cmp.Or(err, repair.Each(ctx, a.view, slices.Collect(maps.Keys(owners)), func(e *warehouse.Stored) {
+			if e.Marks&event.Audited != 0 {
+				holders[e.Text[event.Rule]] = true
+			}
+		}))
+	})
+	return slices.Sorted(maps.Keys(holders)), err
 }
 
 // Block makes a finding that only blocks.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
@@ -28,8 +29,9 @@ type folders struct {
 
 type watch struct {
 	layout *catalog.Source
-	done   map[string]bool // the lines that describe the files that were taken, and those that cannot be under this layout
-	looks  map[string]int  // for each other file, how often in a row it has been the same
+	done   map[string]bool     // the lines that describe the files that were taken, and those that cannot be under this layout
+	names  map[string][]string // that the file with an inode has had lately
+	looks  map[string]int      // for each other file, how often in a row it has been the same
 }
 
 // file is one in the inbox.
@@ -41,6 +43,18 @@ type file struct {
 // state changes when the file does.
 func (f file) state() string {
 	return fmt.Sprintf("%q, %d bytes, changed at %d", f.name, f.Size(), f.ModTime().UnixMilli())
+}
+
+func (f file) inode() string { return fmt.Sprint("inode ", f.Sys().(*syscall.Stat_t).Ino) }
+
+// noteName reads a file's name and inode from the details of its step.
+func (w *watch) noteName(details []string) {
+	const most = 20 // inodes are used again
+	var name string
+	_, _ = fmt.Sscanf(details[0], "%q", &name) // state wrote it
+	if names := w.names[details[2]]; !slices.Contains(names, name) {
+		w.names[details[2]] = append(names[max(len(names)-most, 0):], strings.ToValidUTF8(name, "\uFFFD"))
+	}
 }
 
 var unfinishedEndings = []string{".tmp", ".part", ".partial", ".crdownload", ".filepart", ".crc"}
@@ -105,11 +119,11 @@ func (p *Platform) newWatch(ctx context.Context, layout *catalog.Source) (*watch
 	}
 	defer view.Close()
 	var details string
-	w := &watch{layout: layout, done: map[string]bool{}}
-	return w, view.Each(ctx, "SELECT details FROM changes WHERE kind = ? AND id = ? AND action = 'take'", []any{fileKind, layout.ID}, []any{&details}, func() error {
-		for line := range strings.SplitSeq(details, "\n") {
-			w.done[line] = true
-		}
+	w := &watch{layout: layout, done: map[string]bool{}, names: map[string][]string{}}
+	return w, view.Each(ctx, "SELECT details FROM changes WHERE kind = ? AND id = ? AND action = 'take' ORDER BY seq", []any{fileKind, layout.ID}, []any{&details}, func() error {
+		lines := strings.Split(details, "\n")
+		w.done[lines[0]], w.done[lines[1]] = true, true
+		w.noteName(lines)
 		return nil
 	})
 }
@@ -151,15 +165,20 @@ func (p *Platform) takeFile(ctx context.Context, w *watch, inbox fs.FS, f file) 
 		return err
 	}
 	digest := fmt.Sprintf("SHA-256 %x", sum.Sum(nil))
-	step := catalog.Step{Action: "take", Kind: fileKind, ID: w.layout.ID, Details: []string{f.state(), digest, "the same as an earlier file"}}
+	step := catalog.Step{Action: "take", Kind: fileKind, ID: w.layout.ID, Details: []string{f.state(), digest, f.inode(), "the same as an earlier file"}}
 	var unreadable error
 	if !w.done[digest] {
-		gap := &gap{Platform: p, layout: w.layout, inbox: inbox, files: []file{f}, withRejects: true, origin: event.Origin{Source: w.layout.ID, Import: newID()}}
-		gap.held, gap.args = "source = ? AND file = ?", []any{w.layout.ID, strings.ToValidUTF8(f.name, "\uFFFD")}
+		gap := &gap{Platform: p, layout: w.layout, inbox: inbox, files: []file{f}, origin: event.Origin{Source: w.layout.ID, Import: newID()}}
+		gap.args = []any{w.layout.ID, strings.ToValidUTF8(f.name, "\uFFFD")}
+		for _, name := range w.names[f.inode()] { // a log may have been rotated since it last grew
+			gap.args = append(gap.args, name)
+		}
+		gap.held = "source = ? AND file IN (?" + strings.Repeat(", ?", len(gap.args)-2) + ")"
+		gap.heldRejects = gap.held
 		if err := gap.fill(ctx); err != nil {
 			return err
 		}
-		step.Details[2] = fmt.Sprintf("import %s: %d events, %d lines rejected", gap.origin.Import, gap.accepted, gap.rejected)
+		step.Details[3] = fmt.Sprintf("import %s: %d events, %d lines rejected", gap.origin.Import, gap.accepted, gap.rejected)
 		if unreadable = gap.unreadable; unreadable != nil {
 			step.Action, step.Details = "fail", append(step.Details, unreadable.Error())
 		}
@@ -168,6 +187,7 @@ func (p *Platform) takeFile(ctx context.Context, w *watch, inbox fs.FS, f file) 
 		return &catalog.Change{Steps: []catalog.Step{step}}, nil
 	})
 	w.done[f.state()], w.done[digest] = err == nil, unreadable == nil
+	w.noteName(step.Details)
 	return errors.Join(err, unreadable)
 }
 

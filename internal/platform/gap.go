@@ -26,10 +26,9 @@ type gap struct {
 	files  []file
 	origin event.Origin
 
-	held        string // the condition on the stored events that the files may have
-	args        []any
-	within      *span // if set, only events with a stated time in it are wanted
-	withRejects bool  // the lines that cannot be read are wanted too
+	held, heldRejects string // the conditions on the stored events and rejects that the files may have
+	args              []any
+	within            *span // if set, only events with a stated time in it are wanted
 
 	accepted, rejected int64
 	unreadable         error // what ended a file early
@@ -55,8 +54,8 @@ func (g *gap) fill(ctx context.Context) error {
 		held := tally{}
 		err := view.Each(ctx, fmt.Sprintf("SELECT type, id, %s, time + time_error %s AND abs(visitor_key %% %d) = %d", warehouse.Visitor, from, parts, part),
 			g.args, []any{&kind, &id, &visitor, &number}, func() error { held[identity(number, kind, id, visitor)]++; return nil })
-		if err == nil && g.withRejects {
-			err = view.Each(ctx, "SELECT file_line, text FROM rejects WHERE "+g.held, g.args, []any{&number, &text}, func() error { held[identity(number, text)]++; return nil })
+		if err == nil {
+			err = view.Each(ctx, "SELECT text FROM rejects WHERE source = ? AND "+g.heldRejects, append([]any{g.layout.ID}, g.args...), []any{&text}, func() error { held[identity(0, text)]++; return nil })
 		}
 		if err != nil {
 			return err
@@ -69,7 +68,7 @@ func (g *gap) fill(ctx context.Context) error {
 				return held.take(identity(f.StatedTime, f.Type.String(), f.Text[event.ID], f.Visitor()))
 			})
 			batch.Rejects = slices.DeleteFunc(batch.Rejects, func(r event.Reject) bool {
-				return !g.withRejects || part > 0 || held.take(identity(r.FileLine, r.Text))
+				return part > 0 || held.take(identity(0, r.Text))
 			})
 		})
 		if err != nil {

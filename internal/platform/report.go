@@ -41,7 +41,9 @@ func (p *Platform) OpenReport(ctx context.Context, caller Caller, request client
 		return nil, err
 	}
 	if caller.Role == catalog.RoleAdvertiser {
-		query.Restrict(caller.visible(cat))
+		if err := query.Restrict(caller.visible(cat)); err != nil {
+			return nil, err
+		}
 	}
 	r := &Report{Columns: query.Columns(), AsOf: instant(p.now().UnixMilli()), query: query, totals: request.Totals}
 	if request.Stale {

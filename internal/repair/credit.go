@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/money"
 	"github.com/permille/permille/internal/person"
@@ -44,7 +45,7 @@ func (r *replay) creditAll(ctx context.Context, touched map[string]bool) error {
 	return err
 }
 
-// crediting runs some people's events through a person stage of its own, each person as one visitor.
+// crediting runs some people's events through a person stage of its own.
 type crediting struct {
 	*replay
 	verdicts    []Change // by seq
@@ -52,6 +53,7 @@ type crediting struct {
 	end, window int64
 	people      string // as SQL
 
+	stage    *person.Stage
 	personOf map[string]string
 	lines    map[int64]line
 	views    map[[2]string]int64    // the seq of each impression, by its id and campaign
@@ -89,7 +91,7 @@ func (c *crediting) run(ctx context.Context) error {
 	}
 	differs := map[int64]bool{}
 	for s, gap := range c.gaps {
-		if l := c.lines[s.line]; gap == (amounts{}) || !l.own && !moved[l.person] {
+		if l, wanted := c.lines[s.line]; !wanted || gap == (amounts{}) || !l.own && !moved[l.person] {
 			continue
 		}
 		if differs[s.line] = true; s.models&event.LastTouch != 0 {
@@ -118,8 +120,8 @@ func (c *crediting) follow(ctx context.Context, theirs string) error {
 	if c.cat.CreditsViews {
 		touches += ", 'impression'"
 	}
-	stage := person.New(state.Map{})
-	return warehouse.EachStored(ctx, c.view, warehouse.Selection{
+	c.stage = person.New(state.Map{})
+	err := warehouse.EachStored(ctx, c.view, warehouse.Selection{
 		Events: fmt.Sprintf("type IN (%s, 'conversion', 'return') AND time >= %d AND (type = 'return' OR time < %d)", touches, c.from-c.window, c.end+c.window),
 		Where: fmt.Sprintf(`now_status <> 'duplicate' AND if(type = 'return', ref IN (SELECT id FROM facts WHERE type = 'conversion' AND %s AND %s),
 			%[2]s AND (type = 'conversion' OR campaign <> ''))`, between(c.from, c.end), theirs),
@@ -129,9 +131,9 @@ func (c *crediting) follow(ctx context.Context, theirs string) error {
 		if at, changes := slices.BinarySearchFunc(c.verdicts, e.Seq, func(c Change, seq int64) int { return cmp.Compare(c.Seq, seq) }); changes {
 			e.Refuse(c.verdicts[at].Reason)
 		}
-		e.Text[event.User], e.VisitorField = cmp.Or(c.personOf[e.Visitor()], e.Visitor()), event.User
+		e.Text[event.User], e.VisitorField = e.Visitor(), event.User // so that the stage joins no hashes by itself
 		if e.Type == event.Conversion && e.Time >= c.from && e.Time < c.end {
-			l := line{person: e.Visitor(), own: e.Time < c.to}
+			l := line{person: cmp.Or(c.personOf[e.Visitor()], e.Visitor()), own: e.Time < c.to}
 			if was && e.Status.Valid() {
 				l.keep = new(ChangeOf(e, event.NoReason, e.Marks, e.Text[event.Rule]))
 			}
@@ -139,20 +141,35 @@ func (c *crediting) follow(ctx context.Context, theirs string) error {
 		} else if e.Type == event.Impression && was {
 			c.views[[2]string{e.Text[event.ID], e.Text[event.Campaign]}] = e.Seq
 		}
-		stage.Follow(c.cat, []event.Fact{e.Fact}, nil)
-		stage.TakeAll(c.cat)
-		for i := range stage.Derived {
-			if f := &stage.Derived[i]; f.Type == event.Credit {
-				c.add(share{f.Seq, f.Text[event.Advertiser], f.Text[event.Campaign], f.Text[event.Ref], f.Credit & models}, amounts{money.Micros(f.Quantity), f.Value})
-			}
-		}
-		for i := range stage.Commissions {
-			f := &stage.Commissions[i]
-			c.owed[share{line: f.Seq, advertiser: f.Text[event.Advertiser], campaign: f.Text[event.Campaign]}] = f.Price
-		}
-		stage.Derived, stage.Commissions = stage.Derived[:0], stage.Commissions[:0]
+		c.take(c.cat, e.Fact)
 		return nil
 	})
+	// People are joined last, which is cheapest, and whatever today's limit on their size.
+	settings := *c.cat.Settings
+	settings.Rules.VisitorsPerPerson = catalog.MaxVisitorsPerPerson
+	unlimited := c.cat.With(&catalog.Change{Settings: &settings})
+	for member, name := range c.personOf {
+		link := event.Fact{Event: event.Event{Type: event.Link, VisitorField: event.User, Origin: &event.Origin{}}}
+		link.Text[event.User], link.Text[event.To] = member, name
+		c.take(unlimited, link)
+	}
+	return err
+}
+
+func (c *crediting) take(cat *catalog.Catalog, f event.Fact) {
+	stage := c.stage
+	stage.Follow(cat, []event.Fact{f}, nil)
+	stage.TakeAll(cat)
+	for i := range stage.Derived {
+		if f := &stage.Derived[i]; f.Type == event.Credit {
+			c.add(share{f.Seq, f.Text[event.Advertiser], f.Text[event.Campaign], f.Text[event.Ref], f.Credit & models}, amounts{money.Micros(f.Quantity), f.Value})
+		}
+	}
+	for i := range stage.Commissions {
+		f := &stage.Commissions[i]
+		c.owed[share{line: f.Seq, advertiser: f.Text[event.Advertiser], campaign: f.Text[event.Campaign]}] = f.Price
+	}
+	stage.Derived, stage.Commissions = stage.Derived[:0], stage.Commissions[:0]
 }
 
 func (c *crediting) add(s share, more amounts) {

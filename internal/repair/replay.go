@@ -190,7 +190,7 @@ func (r *replay) keeps(e *warehouse.Stored) bool {
 		return true
 	case e.Marks&event.Audited != 0: // a finding blocked it
 		finding := r.cat.Findings[e.Text[event.Rule]]
-		return (finding == nil || finding.Status != catalog.FindingDismissed) && !r.stamper.Allows(r.cat, &e.Event)
+		return (finding == nil || !finding.Undone()) && !r.stamper.Allows(r.cat, &e.Event)
 	case e.Served == 0:
 		return false
 	}

@@ -78,16 +78,17 @@ func (r Reviser) Undo(ctx context.Context, run string) (undone, left int, err er
 	err = r.inView(ctx, func(view warehouse.View) error {
 		seqs, err := warehouse.Numbers(ctx, view, "SELECT DISTINCT seq FROM facts WHERE run = ? ORDER BY seq", run)
 		for part := range slices.Chunk(seqs, atOnce) {
-			var before map[int64]event.Outcome
+			var traces map[int64]*trace
 			if err == nil {
-				before, err = outcomesBefore(ctx, view, run, part)
+				traces, err = tracesOf(ctx, view, restore, part)
 			}
 			err = cmp.Or(err, eachOf(ctx, view, part, func(e *warehouse.Stored) {
-				if e.Run == run {
-					changes = append(changes, ChangeOf(e, before[e.Seq].Reason, 0, ""))
-				} else if e.Run == restore.Label() {
+				switch t := traces[e.Seq]; {
+				case t == nil || t.undone:
 					begun = true
-				} else {
+				case e.Run == run, strings.HasSuffix(e.Run, event.UndoneLabel) && e.Reason == t.after.Reason && e.Text[event.Rule] == t.after.Rule:
+					changes = append(changes, ChangeOf(e, t.before.Reason, 0, ""))
+				default:
 					left++
 				}
 			}))
@@ -118,17 +119,28 @@ func Each(ctx context.Context, view warehouse.View, seqs []int64, visit func(*wa
 	return nil
 }
 
-// outcomesBefore reads what a run first cancelled of some events.
-func outcomesBefore(ctx context.Context, view warehouse.View, run string, seqs []int64) (map[int64]event.Outcome, error) {
+// trace is what a run has done to an event.
+type trace struct {
+	before, after event.Outcome
+	undone        bool
+}
+
+func tracesOf(ctx context.Context, view warehouse.View, restore event.Revision, seqs []int64) (map[int64]*trace, error) {
 	var f event.Fact
 	var outcome event.Outcome
-	before := map[int64]event.Outcome{}
+	var sign int64
+	var label string
+	traces := map[int64]*trace{}
 	targets, decode := warehouse.OutcomeTargets(&outcome)
-	query := fmt.Sprintf("SELECT %s, seq FROM facts WHERE run = ? AND sign = -1 AND %s ORDER BY correction DESC", strings.Join(warehouse.OutcomeColumns, ", "), warehouse.Among("seq", seqs))
-	return before, view.Each(ctx, query, []any{run}, append(targets, &f.Seq), func() error {
+	query := fmt.Sprintf("SELECT %s, seq, sign, run FROM facts WHERE run IN (?, ?) AND %s ORDER BY correction, sign", strings.Join(warehouse.OutcomeColumns, ", "), warehouse.Among("seq", seqs))
+	return traces, view.Each(ctx, query, []any{restore.Run, restore.Label()}, append(targets, &f.Seq, &sign, &label), func() error {
 		decode()
 		f.Take(outcome)
-		before[f.Seq] = new(f.Cancel()).Outcome()
+		if t := traces[f.Seq]; t == nil || t.undone && label == restore.Run { // the row that cancels comes first
+			traces[f.Seq] = &trace{before: new(f.Cancel()).Outcome()}
+		} else if sign > 0 {
+			t.after, t.undone = outcome, label != restore.Run
+		}
 		return nil
 	})
 }
@@ -172,14 +184,14 @@ func (r Reviser) send(ctx context.Context, view warehouse.View, like event.Revis
 		for i, c := range part {
 			seqs[i], bySeq[c.Seq] = c.Seq, c
 		}
-		var before map[int64]event.Outcome
+		var traces map[int64]*trace
 		var err error
 		if like.Kind == event.Restore {
-			before, err = outcomesBefore(ctx, view, like.Run, seqs)
+			traces, err = tracesOf(ctx, view, like, seqs)
 		}
 		batches := []*event.Batch{{}}
 		err = cmp.Or(err, eachOf(ctx, view, seqs, func(e *warehouse.Stored) {
-			if revision := revisionOf(like, e, bySeq[e.Seq], before[e.Seq]); revision != nil {
+			if revision := revisionOf(like, e, bySeq[e.Seq], traces[e.Seq]); revision != nil {
 				if batches[len(batches)-1].TextBytes > maxBatchBytes {
 					batches = append(batches, &event.Batch{})
 				}
@@ -207,7 +219,7 @@ func (r Reviser) send(ctx context.Context, view warehouse.View, like event.Revis
 }
 
 // revisionOf returns nil if the event has changed since the change was decided on.
-func revisionOf(r event.Revision, e *warehouse.Stored, c Change, before event.Outcome) *event.Revision {
+func revisionOf(r event.Revision, e *warehouse.Stored, c Change, t *trace) *event.Revision {
 	r.Run = cmp.Or(r.Run, c.Rule)
 	r.Seq, r.Earlier, r.Origin, r.From, r.To = e.Seq, e.Revisions, *e.Origin, e.Outcome(), e.Outcome()
 	switch {
@@ -215,8 +227,10 @@ func revisionOf(r event.Revision, e *warehouse.Stored, c Change, before event.Ou
 		r.Kind = event.Remind
 	case int64(c.Revisions) != e.Revisions || e.Reason == event.Refunded && e.Run == "":
 		return nil
+	case r.Kind == event.Restore && t == nil: // it could not be read
+		return nil
 	case r.Kind == event.Restore:
-		r.To = before
+		r.To = t.before
 	default:
 		if r.To.Marks, r.To.Rule = c.Marks, c.Rule; c.turn != keeping || !e.Status.Valid() {
 			r.To.Status, r.To.Reason = c.Reason.Status(), c.Reason

@@ -152,9 +152,16 @@ func (q *Query) addCondition(condition string) error {
 	return nil
 }
 
-// Restrict limits the report to the facts of some advertisers, whatever else it asks for.
-func (q *Query) Restrict(advertisers []string) {
+// Restrict limits the report to the facts of some advertisers, whatever else it asks for, and to what they may know.
+func (q *Query) Restrict(advertisers []string) error {
+	dimensions, _ := q.grain()
+	for _, name := range []string{"rule", "source", "import"} {
+		if slices.Contains(dimensions, name) {
+			return fault.New(fault.Forbidden, "the dimension %s is only for the operator", name)
+		}
+	}
 	q.filters = append(q.filters, filter{Dimensions[0], advertisers})
+	return nil
 }
 
 // Zone is the time zone of the report's days and hours.

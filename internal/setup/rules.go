@@ -49,6 +49,7 @@ func (p *planner) checkAudit(line int, a catalog.Audit) {
 	const most, second, day = 1 << 30, calendar.Span(calendar.SecondMillis), calendar.Span(calendar.DayMillis)
 	within(p, line, "audit.daily_blocks", a.DailyBlocks, 0, 100_000)
 	within(p, line, "audit.block_for", a.BlockFor, second, 3650*day)
+	within(p, line, "audit.maturity", a.Maturity, 0, 7*day)
 	within(p, line, "audit.address_devices", a.AddressDevices, 2, most)
 	within(p, line, "audit.address_clicks", a.AddressClicks, 2, most)
 	within(p, line, "audit.click_rate", a.ClickRate, money.Whole/1000, money.Whole)
