@@ -15,9 +15,10 @@ type clocks struct {
 }
 
 type clock struct {
-	minute int64
-	ahead  []int64 // the most in each of the last minutes that had any line
-	offset int64
+	minute  int64
+	highest []int64 // this minute's two highest readings, rising, so that one wild line moves nothing
+	ahead   []int64 // the reading of each of the last minutes that had any line
+	offset  int64
 }
 
 const (
@@ -48,15 +49,27 @@ func (p *Platform) clockOf(source string, live bool) func(sent int64) int64 {
 }
 
 func (c *clock) observe(ahead, minute int64) {
-	if last := len(c.ahead) - 1; minute > c.minute {
-		c.minute, c.ahead = minute, append(c.ahead[max(last+2-clockMinutes, 0):], ahead)
-	} else if ahead > c.ahead[last] {
-		c.ahead[last] = ahead
-	} else {
+	switch {
+	case minute > c.minute:
+		c.minute, c.highest, c.ahead = minute, []int64{ahead}, append(c.ahead[max(len(c.ahead)+1-clockMinutes, 0):], ahead)
+	case slices.Contains(c.highest, ahead) || len(c.highest) == 2 && ahead < c.highest[0]:
 		return
+	default:
+		c.highest = append(c.highest, ahead)
+		slices.Sort(c.highest)
+		c.highest = slices.Delete(c.highest, 0, len(c.highest)-2)
+		c.ahead[len(c.ahead)-1] = believed(c.highest[0], c.highest[1])
 	}
-	median := slices.Sorted(slices.Values(c.ahead))[len(c.ahead)/2]
-	if c.offset = median; max(median, -median) <= clockTolerance {
+	sorted := slices.Sorted(slices.Values(c.ahead))
+	if c.offset = believed(sorted[(len(sorted)-1)/2], sorted[len(sorted)/2]); max(c.offset, -c.offset) <= clockTolerance {
 		c.offset = 0
 	}
+}
+
+// believed picks between two readings: the higher if they agree, else the one that moves events less.
+func believed(low, high int64) int64 {
+	if high-low <= calendar.MinuteMillis || high < -low {
+		return high
+	}
+	return low
 }

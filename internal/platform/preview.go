@@ -29,11 +29,12 @@ func (p *Platform) Preview(sourceID, name string, file io.Reader) (*client.Previ
 		return nil, fault.New(codeOfUnreadable(err), "%s: %v", name, err)
 	}
 	defer reader.Close()
-	reader.Clock, reader.Most = p.clockOf(sourceID, false), previewLines
+	reader.Clock = p.clockOf(sourceID, false)
 	var stamper edge.Stamper
 	preview := &client.Preview{Lines: []client.PreviewLine{}}
 	for err == nil && len(preview.Lines) < previewLines {
 		batch := &event.Batch{Origin: event.Origin{Source: sourceID, Received: p.now().UnixMilli()}}
+		reader.Most = previewLines - len(preview.Lines)
 		err = reader.Fill(batch, func(e *event.Event) error { return stamper.Stamp(cat, e) })
 		for i := range batch.Facts {
 			preview.Lines = append(preview.Lines, client.PreviewLine{Line: batch.Facts[i].FileLine, Fields: fieldsOf(&batch.Facts[i].Event)})
@@ -42,8 +43,10 @@ func (p *Platform) Preview(sourceID, name string, file io.Reader) (*client.Previ
 			preview.Lines = append(preview.Lines, client.PreviewLine{Line: r.FileLine, Error: r.Cause})
 		}
 	}
-	if err != nil && !errors.Is(err, io.EOF) && len(preview.Lines) == 0 {
+	if broken := err != nil && !errors.Is(err, io.EOF); broken && len(preview.Lines) == 0 {
 		return nil, fault.New(codeOfUnreadable(err), "%s: %v", name, err)
+	} else if broken {
+		preview.Lines = append(preview.Lines, client.PreviewLine{Line: reader.Line() + 1, Error: "the file cannot be read from here on: " + err.Error()})
 	}
 	slices.SortStableFunc(preview.Lines, func(a, b client.PreviewLine) int { return cmp.Compare(a.Line, b.Line) })
 	preview.Filtered = reader.Filtered
@@ -63,6 +66,7 @@ func fieldsOf(e *event.Event) map[string]string {
 	set("price", e.Price.String(), e.Price != 0)
 	set("value", e.Value.String(), e.Value != 0)
 	set("quantity", strconv.FormatInt(e.Quantity, 10), e.Quantity != 0)
+	set("note", "unknown value", e.Marks&event.Unmapped != 0)
 	set("note", "invalid: "+e.Barred.String(), e.Barred != event.NoReason)
 	set("note", "unknown campaign", e.Text[event.Campaign] != "" && e.Pricing == event.NoPricing)
 	return fields

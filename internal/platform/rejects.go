@@ -57,6 +57,7 @@ func (p *Platform) RetryRejects(ctx context.Context, filter client.RejectFilter)
 		if paging.Cursor = page.Next; err != nil {
 			return nil, err
 		} else if page.Next == "" {
+			defer p.watermarks.Store(nil)
 			t.result.Accepted = t.Accepted
 			return &t.result, p.runtime.Barrier(ctx)
 		}
@@ -94,7 +95,7 @@ func (t *retry) take(ctx context.Context, rejects []event.Reject) error {
 			continue
 		}
 		for _, part := range parts {
-			if origin != batch.Origin || len(batch.Facts)+len(part.Facts) > event.MaxBatch || batch.TextBytes > 1<<20 {
+			if origin != batch.Origin || len(batch.Facts)+len(batch.Rejects)+len(part.Facts)+len(part.Rejects) > event.MaxBatch || batch.TextBytes > 1<<20 {
 				if err := flush(origin); err != nil {
 					return err
 				}

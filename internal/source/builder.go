@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/bits"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -53,9 +54,12 @@ func (b *builder) faultIn(inputs uint64) error {
 }
 
 // mangled matches a long number as a spreadsheet saves it, having lost its last digits.
-var mangled = regexp.MustCompile(`^\d[.,]\d+E\+\d\d$`)
+var mangled = regexp.MustCompile(`^\d[.,]\d+[Ee]\+\d\d$`)
 
-var errMangled = errors.New("has lost digits in a spreadsheet; save that column as text")
+var (
+	errMangled     = errors.New("has lost digits in a spreadsheet; save that column as text")
+	errSpreadsheet = errors.New("is a spreadsheet's error, not a value")
+)
 
 var identifiers = event.SetOf(event.ID, event.User, event.Device, event.Campaign, event.Item, event.RequestID, event.Ref, event.To)
 
@@ -82,6 +86,8 @@ func (b *builder) set(inputs []input, given string) {
 			}
 		case n > 4 && value[n-3] == '+' && identifiers&(1<<in) != 0 && mangled.MatchString(value):
 			b.fail(in, fmt.Errorf("%s %q %w", inputNames[in], value, errMangled))
+		case value[0] == '#' && identifiers&(1<<in) != 0 && slices.Contains(spreadsheetErrors, value):
+			b.fail(in, fmt.Errorf("%s %q %w", inputNames[in], value, errSpreadsheet))
 		default:
 			b.event.Text[in] = value
 			b.size += n

@@ -62,7 +62,7 @@ func (s *sheet) add(row *Row, column *SheetColumn, text string, typed bool) {
 	case !isText(text):
 		err = errors.New("is not UTF-8 text; save the file as UTF-8")
 	case text[0] == '#' && slices.Contains(spreadsheetErrors, text):
-		err = errors.New("is a spreadsheet's error, not a value")
+		err = errSpreadsheet
 	case column.Kind > IDCell && strings.EqualFold(text, "null"):
 		value = Null
 	default:
@@ -80,7 +80,7 @@ func (s *sheet) parseCell(kind CellKind, text string, typed bool) (string, error
 	}
 	switch kind {
 	case IDCell:
-		if strings.Contains(text, "E+") && mangled.MatchString(text) {
+		if strings.Contains(text, "+") && mangled.MatchString(text) {
 			return "", errMangled
 		}
 	case AmountCell:

@@ -149,6 +149,7 @@ func (j *jsonLines) readMember(name *jsonName, value string, escapes bool, b *bu
 		b.keepText(name.key, value[1:len(value)-1])
 	case !json.Valid([]byte(value)):
 		return errJSON
+	case name.feeds == nil && value == "null" && j.mapping.typed: // an empty cell
 	case name.feeds == nil:
 		b.keep(name.key, value)
 	case (value[0] == '{' || value[0] == '[') && name.feeds[0] < inputCount:

@@ -90,7 +90,9 @@ func (ls *lines) read() (line, error) {
 		if err != nil || ls.packing == nil || l.tooLong {
 			return l, err
 		}
-		ls.packed = ls.packing.unpack(l)
+		if ls.packed = ls.packing.unpack(l); ls.packing.wrapped && ls.rest != "" {
+			ls.packed, ls.rest, ls.err = nil, "", errWrapped
+		}
 	}
 	l := ls.packed[0]
 	ls.packed = ls.packed[1:]

@@ -78,6 +78,7 @@ type mapping struct {
 
 	encoding     encoding.Encoding
 	typed        bool // the lines are rows of a workbook or a Parquet file, as JSON
+	serialTimes  bool // and a time may be a count of days, as a workbook of the usual kind keeps it
 	timeFormat   string
 	zone         calendar.Zone
 	priceScale   money.Decimal
@@ -145,9 +146,19 @@ func (m *mapping) feed(column string, in input) {
 
 // missing returns the columns that a table with these names lacks: those of the required fields.
 func (m *mapping) missing(names []string) (lacking []string) {
+	has := func(column string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return name != "" && fold(name) == column })
+	}
+	for _, c := range m.computed {
+		for _, index := range c.captures {
+			if column := m.captures[index].column; slices.Contains(requiredInputs, c.input) && !isMade(column) && !has(column) && !slices.Contains(lacking, column) {
+				lacking = append(lacking, column)
+			}
+		}
+	}
 	for _, in := range requiredInputs {
 		isMade := m.computes(in) || isMade(m.columnFor[in]) || slices.ContainsFunc(m.constants, func(c constant) bool { return c.input == in })
-		if !isMade && !slices.ContainsFunc(names, func(name string) bool { return name != "" && fold(name) == m.columnFor[in] }) {
+		if !isMade && !has(m.columnFor[in]) {
 			lacking = append(lacking, inputNames[in])
 			if m.columnFor[in] != "" {
 				lacking[len(lacking)-1] = m.columnFor[in]
@@ -171,6 +182,8 @@ func Check(layout *catalog.Source) error {
 		return errors.New(`the separator must be one ASCII character, such as "|", " " or "\x01"`)
 	case layout.ClockOffset != nil && layout.SentAt != "":
 		return errors.New("give clock_offset, or sent_at to have it estimated, but not both")
+	case hasPackets(layout) && (layout.Format == Excel || layout.Format == Parquet):
+		return fmt.Errorf("decode starts with base64, so each line is a packet of text; %s has no lines", layout.Format)
 	case m.priceScale.IsZero():
 		return errors.New("price_scale must be more than 0")
 	case layout.Columns != nil && !slices.Contains([]string{"", CSV, TSV}, layout.Format):
@@ -214,7 +227,7 @@ func (m *mapping) bind(names []string) ([][]input, error) {
 		}
 	}
 	for _, c := range m.captures {
-		if !seen[c.column] {
+		if !seen[c.column] && !isMade(c.column) {
 			return nil, fmt.Errorf("in the source: %s", fault.Unknown("column", c.column, names))
 		}
 	}

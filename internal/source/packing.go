@@ -11,7 +11,9 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -55,6 +57,9 @@ type packing struct {
 	steps    []step
 	encoding encoding.Encoding
 
+	framed  bool // some line has shown that the lines are whole packets
+	wrapped bool // the last one shows that they are pieces of one text
+
 	gzip gzip.Reader
 	zstd *zstd.Decoder
 }
@@ -64,12 +69,16 @@ type step struct {
 	decode func([]byte) ([]byte, error)
 }
 
+func hasPackets(layout *catalog.Source) bool {
+	return len(layout.Decode) > 0 && layout.Decode[0] == base64Step
+}
+
 // newPacking returns nil for a source with no decoders.
 func newPacking(layout *catalog.Source, text encoding.Encoding) (*packing, error) {
 	if len(layout.Decode) == 0 {
 		return nil, nil
 	}
-	p := &packing{byLine: layout.Decode[0] == base64Step, encoding: text}
+	p := &packing{byLine: hasPackets(layout), encoding: text}
 	for _, given := range layout.Decode {
 		name, variable, _ := strings.Cut(given, ":")
 		s := step{name, map[string]func([]byte) ([]byte, error){base64Step: decodeBase64, Gzip: p.gunzip, Zstd: p.unzstd}[name]}
@@ -88,17 +97,24 @@ func newPacking(layout *catalog.Source, text encoding.Encoding) (*packing, error
 // unpack returns a packet's lines, each with the packet's number; or the packet itself, with its fault.
 func (p *packing) unpack(packet line) (inside []line) {
 	data := []byte(strings.TrimSpace(packet.text))
-	if len(data) == 0 {
+	if p.wrapped = false; len(data) == 0 {
 		return nil
 	}
 	for _, s := range p.steps {
 		var err error
 		if data, err = s.decode(data); err != nil {
 			packet.fault = fmt.Errorf("the line cannot be decoded as %s: %w", s.name, err)
-			return []line{packet}
+			return []line{withWrapHint(packet)}
 		}
 	}
+	if !p.framed && (!isWrapWidth(packet) || bytes.IndexByte(data, '\n') >= 0) {
+		p.framed, p.wrapped = true, len(p.steps) == 1 && isWrapWidth(packet) && !bytes.HasSuffix(data, []byte("\n"))
+	}
 	data, _ = p.encoding.NewDecoder().Bytes(data) // a decoder replaces what it cannot read
+	if isBinary(data) {
+		packet.fault = errors.New("the line does not decode to text; a step of decode is missing, or a key is wrong")
+		return []line{withWrapHint(packet)}
+	}
 	for text := (lines{rest: string(data), err: io.EOF}); ; {
 		l, err := text.cut()
 		if l.number = packet.number; err != nil {
@@ -106,6 +122,30 @@ func (p *packing) unpack(packet line) (inside []line) {
 		}
 		inside = append(inside, l)
 	}
+}
+
+// isBinary tells what is still packed from text that is in another encoding, or has a bad byte.
+func isBinary(data []byte) bool {
+	if utf8.Valid(data) && !bytes.Contains(data, []byte("\uFFFD")) {
+		return false
+	}
+	return slices.ContainsFunc(data, func(c byte) bool { return c < ' ' && strings.IndexByte("\x01\t\n\r", c) < 0 })
+}
+
+const wrapHint = "each line must be a whole packet, as base64 -w0 writes one"
+
+var errWrapped = errors.New("its base64 is wrapped; " + wrapHint)
+
+// isWrapWidth reports whether a line is as long as the base64 and openssl commands make theirs.
+func isWrapWidth(packet line) bool {
+	return (len(packet.text) == 76 || len(packet.text) == 64) && !strings.HasSuffix(packet.text, "=")
+}
+
+func withWrapHint(packet line) line {
+	if isWrapWidth(packet) {
+		packet.fault = fmt.Errorf("%w (%s)", packet.fault, wrapHint)
+	}
+	return packet
 }
 
 func (p *packing) unpackFile(file io.Reader) (_ io.Reader, err error) {

@@ -52,25 +52,41 @@ func (m *mapping) parquetRows(file io.Reader, out *bufio.Writer, begin func()) e
 	for _, path := range opened.Schema().Columns() {
 		c, name := describe(opened.Schema(), path)
 		columns, names = append(columns, c), append(names, name)
+		for column := range m.columns {
+			if c.hasLaterItem(column) {
+				names = append(names, column)
+			}
+		}
 	}
 	if _, err := m.bind(names); err != nil {
 		return err
 	}
 	begin()
 	for _, group := range opened.RowGroups() {
-		if err := writeGroup(group, columns, out); err != nil {
+		if group.NumRows() == 0 { // it has no pages to seek to
+			continue
+		} else if err := writeGroup(group, columns, out); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// hasLaterItem reports whether a folded path is that of an item after the first.
+func (c *parquetColumn) hasLaterItem(path string) bool {
+	place, starts := strings.CutPrefix(path, fold(c.before))
+	place, ends := strings.CutSuffix(place, fold(c.after))
+	number, err := strconv.Atoi(place)
+	return c.listed && starts && ends && err == nil && number > 0
+}
+
 func writeGroup(group parquet.RowGroup, columns []parquetColumn, out *bufio.Writer) error {
 	reader, rows := group.Rows(), make([]parquet.Row, 256)
 	defer reader.Close()
 	var line object
-	for {
+	for left := group.NumRows(); ; {
 		count, err := reader.ReadRows(rows)
+		left -= int64(count)
 		for _, row := range rows[:count] {
 			line = line[:0]
 			for index, values := range row.Range {
@@ -92,8 +108,10 @@ func writeGroup(group parquet.RowGroup, columns []parquetColumn, out *bufio.Writ
 				return err
 			}
 		}
-		if errors.Is(err, io.EOF) {
+		if ended := errors.Is(err, io.EOF); ended && left == 0 {
 			return nil
+		} else if ended {
+			return errors.New("it is damaged: a group lacks some of its rows")
 		} else if err != nil {
 			return err
 		}
@@ -159,10 +177,18 @@ func valueWriter(node parquet.Node) func(object, parquet.Value) object {
 	return appendPlain
 }
 
+// signed keeps the sign of a 32-bit number, which Value.Int64 may lose.
+func signed(v parquet.Value) int64 {
+	if v.Kind() == parquet.Int32 {
+		return int64(v.Int32())
+	}
+	return v.Int64()
+}
+
 // unscaled reads a decimal's digits, which are a number or bytes in two's complement.
 func unscaled(v parquet.Value) *big.Int {
 	if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
-		return big.NewInt(v.Int64())
+		return big.NewInt(signed(v))
 	}
 	data := v.ByteArray()
 	number := new(big.Int).SetBytes(data)
@@ -177,7 +203,7 @@ func appendPlain(line object, v parquet.Value) object {
 	case parquet.Boolean:
 		return strconv.AppendBool(line, v.Boolean())
 	case parquet.Int32, parquet.Int64:
-		return strconv.AppendInt(line, v.Int64(), 10)
+		return strconv.AppendInt(line, signed(v), 10)
 	case parquet.Float:
 		return appendFloat(line, float64(v.Float()), 32)
 	case parquet.Double:
@@ -198,6 +224,9 @@ func appendPlain(line object, v parquet.Value) object {
 func appendFloat(line object, number float64, bits int) object {
 	if math.IsNaN(number) || math.IsInf(number, 0) { // pandas writes a missing number so
 		return append(line, "null"...)
+	}
+	if bits == 32 && number > 1<<24 || number > 1<<53 { // as an id it has lost digits, and this spelling shows it
+		return strconv.AppendFloat(line, number, 'E', -1, bits)
 	}
 	return strconv.AppendFloat(line, number, 'f', -1, bits)
 }

@@ -16,26 +16,30 @@ import (
 
 // The forms of a reject's text, other than a plain line's. They are stored.
 const (
-	packetForm = "packet" // not yet decoded
-	rowForm    = "row"    // of a workbook or a Parquet file, as JSON
-	bytesForm  = "bytes"  // with those that are not UTF-8 as \xNN
-	partForm   = "part"   // some of it is lost
+	packetForm   = "packet" // not yet decoded
+	rowForm      = "row"    // of a workbook or a Parquet file, as JSON
+	sheetRowForm = "sheet"  // such a row, in which a time may be a count of days
+	bytesForm    = "bytes"  // with those that are not UTF-8 as \xNN
+	partForm     = "part"   // some of it is lost
 )
 
 func (r *Reader) reject(origin *event.Origin, l line, record string, cause error) event.Reject {
 	reject := event.Reject{Origin: origin, FileLine: l.number, Cause: escapeInvalid(cause.Error()), Text: escapeInvalid(record)}
+	var header string
 	if t, isTable := r.format.(*table); isTable {
-		reject.Header = escapeInvalid(t.header)
+		header, reject.Header = t.header, escapeInvalid(t.header)
 	}
 	switch {
 	case l.tooLong || errors.Is(cause, errDecoding):
 		reject.Form = partForm
 	case l.fault != nil:
 		reject.Form = packetForm
+	case r.builder.serialTimes:
+		reject.Form = sheetRowForm
 	case r.builder.typed:
 		reject.Form = rowForm
-	case reject.Text != record:
-		reject.Form = bytesForm
+	case reject.Text != record || reject.Header != header:
+		reject.Form, reject.Text, reject.Header = bytesForm, escapeBytes(record), escapeBytes(header)
 	}
 	return reject
 }
@@ -45,6 +49,10 @@ func escapeInvalid(text string) string {
 	if utf8.ValidString(text) {
 		return text
 	}
+	return escapeBytes(text)
+}
+
+func escapeBytes(text string) string {
 	var escaped strings.Builder
 	for len(text) > 0 {
 		char, size := utf8.DecodeRuneInString(text)
@@ -72,26 +80,41 @@ func NewRereader(layout *catalog.Source, zone calendar.Zone) (Rereader, error) {
 // Open returns a reader of a reject's text, whose lines have the number that it had.
 func (again Rereader) Open(reject event.Reject) (*Reader, error) {
 	m := *again.mapping
-	text := &lines{rest: reject.Text, err: io.EOF, number: reject.FileLine - 1}
-	switch m.typed = reject.Form == rowForm; reject.Form {
+	text := &lines{rest: reject.Text, err: io.EOF, number: reject.FileLine - 1, newline: '\n'}
+	switch reject.Form {
 	case partForm:
 		return nil, errors.New("only a part of the line was kept; import it again")
-	case packetForm:
-		var err error
-		if text.packing, err = newPacking(m.layout, m.encoding); err != nil {
-			return nil, err
-		}
+	case rowForm, sheetRowForm:
+		m.typed, m.serialTimes = true, reject.Form == sheetRowForm
 	case bytesForm:
-		for _, part := range []*string{&text.rest, &reject.Header} {
-			*part, _ = m.encoding.NewDecoder().String(escapedByte.ReplaceAllStringFunc(*part, func(escape string) string {
-				value, _ := strconv.ParseUint(escape[2:], 16, 8)
-				return string([]byte{byte(value)})
-			}))
+		text.rest, reject.Header = m.unescape(reject.Text), m.unescape(reject.Header)
+	default: // a plain line is a packet too, if its source has only since been given its decoders
+		if hasPackets(m.layout) && (reject.Form == packetForm || base64Line.MatchString(reject.Text)) {
+			var err error
+			if text.packing, err = newPacking(m.layout, m.encoding); err != nil {
+				return nil, err
+			}
 		}
 	}
-	hint := JSONLines
-	if reject.Header != "" && m.layout.Format != JSONLines && m.layout.Columns == nil {
+	hint, headed := JSONLines, reject.Header != "" && m.layout.Format != JSONLines && m.layout.Format != AccessLog
+	if headed && m.layout.Columns == nil {
 		hint, text.ahead = CSV, []line{{text: reject.Header, number: reject.FileLine}}
 	}
-	return newReader(text, &m, hint)
+	r, err := newReader(text, &m, hint)
+	if t, isTable := r.format.(*table); isTable && headed && m.layout.Columns != nil { // the file's own header came before the source's
+		t.split(reject.Header, true)
+		t.takeHeader(reject.Header)
+	}
+	return r, err
+}
+
+var base64Line = regexp.MustCompile(`^\s*[\w+/-]+=*\s*$`)
+
+// unescape undoes escapeBytes, and reads those bytes in the source's encoding.
+func (m *mapping) unescape(text string) string {
+	text, _ = m.encoding.NewDecoder().String(escapedByte.ReplaceAllStringFunc(text, func(escape string) string {
+		value, _ := strconv.ParseUint(escape[2:], 16, 8)
+		return string([]byte{byte(value)})
+	}))
+	return text
 }

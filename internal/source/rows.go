@@ -38,6 +38,9 @@ func (m *mapping) openRows(file io.Reader, write rowWriter) (*Reader, error) {
 			}()
 			return write(file, out, func() { begun <- nil })
 		}()
+		if errors.Is(err, io.EOF) { // it must not pass for the end of the rows
+			err = errors.New("it is cut short")
+		}
 		begun <- err
 		to.CloseWithError(errors.Join(err, out.Flush()))
 	}()
@@ -90,6 +93,7 @@ func (m *mapping) workbookRows(file io.Reader, out *bufio.Writer, begin func()) 
 		if err := t.bind(named(cells)); err != nil {
 			return fmt.Errorf("row %d: %w", number, err)
 		}
+		m.serialTimes = !book.from1904
 		begin()
 		_, err := out.WriteString(strings.Repeat("\n", number))
 		return err
@@ -101,7 +105,7 @@ func (m *mapping) workbookRows(file io.Reader, out *bufio.Writer, begin func()) 
 			}
 			if i < len(cells) && cells[i] != "" {
 				row = m.appendCell(row.add(t.keys[i]), cells[i], t.feeds[i], book.from1904)
-			} else if t.feeds[i] != nil {
+			} else if i < len(t.names) { // whatever the source maps today, so that @digest and a retry do not depend on that
 				row = append(row.add(t.keys[i]), "null"...)
 			}
 		}

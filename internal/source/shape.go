@@ -65,7 +65,6 @@ const otherwise = "*"
 
 func (m *mapping) compile() (err error) {
 	layout := m.layout
-	m.byDigest, m.byRow = m.columns[digestColumn], m.columns[rowColumn]
 	for name, values := range layout.Values {
 		if err := m.addTable(name, values); err != nil {
 			return fmt.Errorf("values: %w", err)
@@ -97,7 +96,10 @@ func (m *mapping) compile() (err error) {
 	if layout.SentAt != "" {
 		m.sentAt = m.capture(layout.SentAt)
 	}
-	if len(m.captures) > maxCaptures {
+	m.byDigest, m.byRow = m.columns[digestColumn], m.columns[rowColumn]
+	if m.byRow != nil && hasPackets(layout) {
+		return errors.New("@row cannot tell the lines of a packet apart, since they share its number; use @digest")
+	} else if len(m.captures) > maxCaptures {
 		return fmt.Errorf("its expressions read over %d columns", maxCaptures)
 	}
 	return nil
@@ -157,7 +159,7 @@ func (m *mapping) capture(column string) (index int) {
 	c := capture{column: fold(column), index: len(m.captures)}
 	if at := slices.IndexFunc(m.captures, func(other capture) bool { return other.column == c.column }); at >= 0 {
 		return at
-	} else if m.columns[c.column] == nil {
+	} else if m.columns[c.column] == nil && !isMade(c.column) {
 		c.key = string(appendJSONString(nil, column))
 	}
 	m.captures, m.columns[c.column] = append(m.captures, c), append(m.columns[c.column], inputCount+input(c.index))
@@ -239,16 +241,28 @@ func (b *builder) compute() {
 		values, faults = append(values, value), append(faults, cmp.Or(b.faultIn(c.reads), err))
 	}
 	for i, c := range b.computed {
-		if b.given, b.faulty = b.given&^(1<<c.input), b.faulty&^(1<<c.input); c.input < typeInput {
-			e.Text[c.input] = ""
-		} else if c.input == priceInput {
-			e.Price = event.NoPrice
+		if c.input == priceInput && c.reads&^b.given&(1<<priceInput) != 0 && values[i] == "0" && faults[i] == nil {
+			continue // a multiple of a missing price is still missing, and not free
 		}
+		b.unset(c.input)
 		b.isNumber = c.Numeric
 		b.set([]input{c.input}, values[i])
 		if b.isNumber = false; faults[i] != nil {
 			b.fail(c.input, faults[i])
 		}
+	}
+}
+
+func (b *builder) unset(in input) {
+	switch b.given, b.faulty = b.given&^(1<<in), b.faulty&^(1<<in); {
+	case in < typeInput:
+		b.event.Text[in] = ""
+	case in == priceInput:
+		b.event.Price = event.NoPrice
+	case in == valueInput:
+		b.event.Value = 0
+	case in == quantityInput:
+		b.event.Quantity = 0
 	}
 }
 

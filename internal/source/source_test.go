@@ -86,6 +86,7 @@ func TestALineThatIsWrongOrAmbiguousGetsItsCause(t *testing.T) {
 		"1,click,2025-05-03,-5":                 "is negative",
 		"1,click,2025-05-03,0,40":               "5 columns, not 4",
 		"1.23457E+15,click,2025-05-03,1":        "lost digits",
+		"#N/A,click,2025-05-03,1":               "a spreadsheet's error",
 		"caf\xe9,click,2025-05-03,1":            "not UTF-8",
 		",click,2025-05-03,1":                   "id is missing",
 		"1,clik,2025-05-03,1":                   `the nearest is "click"`,
@@ -215,8 +216,11 @@ func TestAPriceOrCampaignIsNeverLostByMistake(t *testing.T) {
 		cause  string
 	}{
 		{click + `"campaign":"a"}`, fields{"price": "cents"}, `price is missing (from "cents"`},
-		{click + `"campaign":"a","ad":{"price":1}}`, fields{"price": "ad.price"}, "nested paths are not read"},
-		{click + `"ad":{"campaign":"a"}}`, fields{"campaign": "ad.campaign"}, "nested paths are not read"},
+		{click + `"campaign":"a","ad":{"price":1}}`, fields{"price": "ad.price"}, ""},
+		{click + `"campaign":"a","ad":{"cost":1}}`, fields{"price": "ad.price"}, `price is missing (from "ad.price"`},
+		{click + `"campaign":"a","ad":null}`, fields{"price": "ad.price"}, ""},
+		{click + `"ad":{"campaign":"a"}}`, fields{"campaign": "ad.campaign"}, ""},
+		{click + `"ads":{"campaign":"a"}}`, fields{"campaign": "ad.campaign"}, `campaign is missing (from "ad.campaign"`},
 		{click + `"campaign":"a","cents":null}`, fields{"price": "cents"}, ""},
 		{click + `"campaign":"a","cents":""}`, fields{"price": "cents"}, ""},
 		{sale + `"campaign":"a"}`, fields{"price": "cents"}, ""},

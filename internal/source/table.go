@@ -166,15 +166,18 @@ func withoutBlankEnd(cells []string, keep int) []string {
 // split puts a record's trimmed cells in t.cells. It reports false if the record ends inside quotes;
 // if lenient, it takes such a quote as plain text instead.
 func (t *table) split(record string, lenient bool) bool {
-	t.cells = t.cells[:0]
+	padding := " "
+	if t.cells = t.cells[:0]; t.separator == ' ' {
+		padding = ""
+	}
 	for {
 		cell, rest, quoted := "", record, false
-		if start := strings.TrimLeft(record, " "); strings.HasPrefix(start, `"`) {
+		if start := strings.TrimLeft(record, padding); strings.HasPrefix(start, `"`) {
 			var closed bool
 			if cell, rest, closed = cutQuoted(start); !closed && !lenient {
 				return false
 			}
-			rest = strings.TrimLeft(rest, " ")
+			rest = strings.TrimLeft(rest, padding)
 			quoted = closed && (rest == "" || rest[0] == t.separator)
 		}
 		if !quoted {
@@ -266,11 +269,7 @@ func (t *table) read(record string, b *builder) (string, bool, error) {
 	if len(withoutBlankEnd(cells, 0)) == 0 {
 		return record, true, nil
 	}
-	if names := t.laterHeader(); names != nil {
-		t.header = strings.Clone(record)
-		if t.unusable = t.bind(names); t.unusable != nil {
-			t.unusable = fmt.Errorf("its header cannot be used: %w", t.unusable)
-		}
+	if t.takeHeader(record) {
 		return record, true, nil
 	} else if t.unusable != nil {
 		return record, false, t.unusable
@@ -280,6 +279,19 @@ func (t *table) read(record string, b *builder) (string, bool, error) {
 	}
 	t.give(cells, b)
 	return record, false, nil
+}
+
+// takeHeader reports whether the record in t.cells is a header, and if so reads the next rows by it.
+func (t *table) takeHeader(record string) bool {
+	names := t.laterHeader()
+	if names == nil {
+		return false
+	}
+	t.header = strings.Clone(record)
+	if t.unusable = t.bind(names); t.unusable != nil {
+		t.unusable = fmt.Errorf("its header cannot be used: %w", t.unusable)
+	}
+	return true
 }
 
 // give passes a row's cells to the builder.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,6 +39,11 @@ func (m *mapping) parseTime(text string) (int64, error) {
 	if m.timeFormat == "" || err != nil && m.typed && typedTime.MatchString(text) {
 		parsed, err = parseStandardTime(text, m.zone.Location())
 	}
+	if err != nil && m.serialTimes { // as an expression or a retry finds it, in a column that was not the time's
+		if at, is := serialTime(text, false); is {
+			parsed, err = parseStandardTime(at.Format(typedLayout), m.zone.Location())
+		}
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -50,13 +56,20 @@ func (m *mapping) parseTime(text string) (int64, error) {
 
 // rolledOver reports whether timefmt took a day that its month lacks, such as 30 February, for one of the next month.
 func (m *mapping) rolledOver(text string, parsed time.Time) bool {
+	day := parsed.Day()
+	if day > 3 {
+		return false
+	}
+	if stated := parsed.AddDate(0, 0, -day).Day() + day; !strings.Contains(text, strconv.Itoa(stated)) && !strings.Contains(m.timeFormat, "j") {
+		return false
+	}
 	significant := func(c rune) rune {
 		if c >= '1' && c <= '9' {
 			return c
 		}
 		return -1
 	}
-	return parsed.Day() <= 3 && strings.Map(significant, text) != strings.Map(significant, timefmt.Format(parsed, m.timeFormat))
+	return strings.Map(significant, text) != strings.Map(significant, timefmt.Format(parsed, m.timeFormat))
 }
 
 func checkTimeFormat(format string) error {
