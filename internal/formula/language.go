@@ -61,8 +61,20 @@ var language = func() []expr.Option {
 func param(args ...any) (any, error) {
 	address, _, _ := strings.Cut(args[0].(string), "#")
 	_, query, _ := strings.Cut(address, "?")
-	values, _ := url.ParseQuery(query) // it keeps the parameters that are well formed
-	return values.Get(args[1].(string)), nil
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, value, _ := strings.Cut(pair, "="); unescaped(name) == args[1].(string) {
+			return unescaped(value), nil
+		}
+	}
+	return "", nil
+}
+
+// unescaped leaves a text with a stray percent sign as it is.
+func unescaped(text string) string {
+	if plain, err := url.QueryUnescape(text); err == nil {
+		return plain
+	}
+	return text
 }
 
 func replace(args ...any) (any, error) {

@@ -194,6 +194,7 @@ func TestASourceReadsAnOddFileRightOrSaysWhyNot(t *testing.T) {
 		{"a.parquet", parquetOf(small{-2, "click", "2025-05-03", 0}), catalog.Source{}, "-2 click"},
 		{"a.parquet", parquetOf(small{1, "click", "2025-05-03", -150}), catalog.Source{}, `"-1.50" is negative`},
 		{"a.csv", header + "1.234567890123457e+18,click,2025-05-03,1", catalog.Source{}, "lost digits"},
+		{"a.csv", "id,type,time,url\n1,click,2025-05-03,/?q=50%;a+b", catalog.Source{Compute: names{"user_agent": `param(column("url"), "q")`}}, "50%;a+b"},
 		{"a.csv", wrapped[:76] + "\n" + wrapped[76:], catalog.Source{Decode: []string{base64Step}}, "base64 is wrapped"},
 		{"a.xlsx", workbookOf([]any{"id", "type", "a", "b"}, []any{1, "click", nil, day}), catalog.Source{Compute: names{"time": `column("a") + column("b")`}}, "1 click 2025-05-03 14:00:00"},
 		{"a.csv", "Clicks\nday;hour\n2025-05-03;14", catalog.Source{

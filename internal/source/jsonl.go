@@ -29,7 +29,7 @@ const maxRememberedNames = 256
 func startsObject(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "{") }
 
 func (j *jsonLines) read(line string, b *builder) (string, bool, error) {
-	err := j.readObject(line, b)
+	err := j.readWhole(line, b)
 	if err == nil {
 		return line, false, nil
 	}
@@ -46,32 +46,44 @@ func (j *jsonLines) read(line string, b *builder) (string, bool, error) {
 
 var errJSON = errors.New("the line is not valid JSON")
 
-func (j *jsonLines) readObject(line string, b *builder) error {
-	escapes := strings.IndexByte(line, '\\') >= 0
-	rest, ok := cutMark(line, '{')
+// readObject reads the object that text starts with, and returns what follows it.
+func (j *jsonLines) readObject(text string, escapes bool, b *builder) (rest string, err error) {
+	rest, ok := cutMark(text, '{')
 	if !ok {
-		return errJSON
+		return "", errJSON
 	}
-	for member, closed := 0, strings.HasPrefix(rest, "}"); !closed; member++ {
+	for member, more := 0, !strings.HasPrefix(rest, "}"); more; member++ {
 		name := j.name(member, rest, escapes)
 		if name == nil {
-			return errJSON
+			return "", errJSON
 		}
 		if rest, ok = cutMark(rest[len(name.quoted):], ':'); !ok {
-			return errJSON
+			return "", errJSON
 		}
-		value := rest[:valueLength(rest, escapes)]
-		if err := j.readMember(name, value, escapes, b); err != nil {
-			return err
+		if name.inner != nil && strings.HasPrefix(rest, "{") { // in one pass, without first finding its end
+			rest, err = name.inner.readObject(rest, escapes, b)
+		} else {
+			length := valueLength(rest, escapes)
+			rest, err = rest[length:], j.readMember(name, rest[:length], escapes, b)
 		}
-		if rest, ok = cutMark(rest[len(value):], ','); !ok {
-			closed = true
+		if err != nil {
+			return "", err
 		}
+		rest, more = cutMark(rest, ',')
 	}
-	if rest, ok = cutMark(rest, '}'); !ok || rest != "" {
+	if rest, ok = cutMark(rest, '}'); !ok {
+		return "", errJSON
+	}
+	return rest, nil
+}
+
+// readWhole reads a text that must be one object.
+func (j *jsonLines) readWhole(text string, b *builder) error {
+	rest, err := j.readObject(text, strings.IndexByte(text, '\\') >= 0, b)
+	if rest != "" {
 		return errJSON
 	}
-	return nil
+	return err
 }
 
 // name returns the name that text starts with, or nil.
@@ -140,7 +152,7 @@ func (j *jsonLines) readMember(name *jsonName, value string, escapes bool, b *bu
 		}
 		b.set(name.feeds, text)
 	case name.inner != nil && strings.HasPrefix(value, "{"):
-		return name.inner.readObject(value, b)
+		return name.inner.readWhole(value, b)
 	case name.inner != nil && strings.HasPrefix(value, "["):
 		return name.inner.readList(value, escapes, b)
 	case name.inner != nil && value == "null":

@@ -133,11 +133,12 @@ func TestJSONIsReadAsEncodingJSONReadsIt(t *testing.T) {
 			t.Fatalf("%s: %v\n%s", line, err, summary(batch))
 		}
 
-		// Whatever is done to one byte, only valid JSON is accepted.
+		// Whatever is done to one byte, only valid JSON is accepted, also where a path leads into it.
+		layout := catalog.Source{Fields: rapid.SampledFrom([]names{nil, {"item": "other.a.0"}, {"item": "other..1"}}).Draw(t, "fields")}
 		for at := range line {
 			damaged := bytes.Clone(line)
 			damaged[at] = `"\,:{}[] x1`[(at+len(query))%11]
-			reader, _ := ReadText(string(damaged), &catalog.Source{}, calendar.UTC)
+			reader, _ := ReadText(string(damaged), &layout, calendar.UTC)
 			var batch event.Batch
 			if _ = reader.Fill(&batch, func(*event.Event) error { return nil }); len(batch.Facts) > 0 && !json.Valid(damaged) {
 				t.Fatalf("accepted %s", damaged)
