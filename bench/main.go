@@ -25,6 +25,7 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"mixed", (*suite).mixed},
 	{"hot", (*suite).hot},
+	{"formats", (*suite).formats},
 	{"http", (*suite).http},
 	{"report", (*suite).report},
 	{"fresh", (*suite).fresh},
