@@ -45,7 +45,7 @@ func TestAnExpressionGivesItsValueExactly(t *testing.T) {
 
 func TestWhatIsWrongOrUnboundedIsRefusedWithItsCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		`campain`:                             `the nearest is "campaign"`,
+		`campaig`:                             `the nearest is "campaign"`,
 		`$env`:                                "unknown field",
 		`now()`:                               "unknown function",
 		`repeat(ip, 1000000)`:                 "unknown function",

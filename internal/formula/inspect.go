@@ -95,9 +95,10 @@ func (in *inspector) check(node ast.Node) error {
 		}
 		in.read(&in.Columns, name)
 	case *ast.BinaryNode:
-		if node.Operator == ".." {
+		switch node.Operator {
+		case "..":
 			return errors.New("an expression cannot have ranges; compare with each end")
-		} else if node.Operator == "matches" {
+		case "matches":
 			return in.checkPattern(node.Right)
 		}
 	}

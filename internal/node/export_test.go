@@ -1,8 +1,10 @@
 package node
 
-import "context"
+import (
+	"context"
 
-import "github.com/permille/permille/internal/warehouse"
+	"github.com/permille/permille/internal/warehouse"
+)
 
 func (n *Node) View() warehouse.View { return n.warehouse.View() }
 

@@ -54,13 +54,11 @@ func (s *shop) replay(request client.ReplayRequest) *client.Replay {
 }
 
 // everything returns every figure and balance.
-func (s *shop) everything(but ...string) (all []string) {
+func (s *shop) everything() (all []string) {
 	s.t.Helper()
 	var metrics []string
 	for _, metric := range report.Metrics {
-		if !slices.Contains(but, metric.Name) {
-			metrics = append(metrics, metric.Name)
-		}
+		metrics = append(metrics, metric.Name)
 	}
 	all = slices.Concat(s.csv("day campaign channel status reason rule", strings.Join(metrics, " ")), s.csvOf("campaign item", "conversions sales", client.ReportRequest{Model: "linear"}))
 	for account, err := range s.Accounts(s.t.Context(), false) {

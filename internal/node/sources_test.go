@@ -6,6 +6,7 @@ import (
 	"crypto/cipher"
 	"database/sql"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -98,9 +99,14 @@ func TestAParquetFileOfAnotherWriterIsBilledExactly(t *testing.T) {
 	rows(t, s.csv("hour item", "events spend"), "2027-11-30T00:00Z,,1,0.125", "2027-11-30T00:00Z,b2,1,0.25", "2027-11-30T08:00Z,a,2,0.00")
 }
 
+// The keys are set for all tests, since one that runs in parallel may not set its own.
+func init() {
+	if err := errors.Join(os.Setenv("RIGHT", strings.Repeat("00", 16)), os.Setenv("WRONG", strings.Repeat("11", 16))); err != nil {
+		panic(err)
+	}
+}
+
 func TestARejectIsRetriedOnceAndBilledOnce(t *testing.T) {
-	t.Setenv("RIGHT", strings.Repeat("00", 16))
-	t.Setenv("WRONG", strings.Repeat("11", 16))
 	line := func(id, kind string) string {
 		return fmt.Sprintf(`{"id":%q,"type":%q,"time":"2027-11-30","user":%[1]q,"campaign":"desks"}`+"\n", id, kind)
 	}

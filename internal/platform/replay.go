@@ -54,11 +54,12 @@ func (p *Platform) runFor(caller Caller, request client.ReplayRequest) (*catalog
 	cat := p.runtime.Catalog()
 	if request.Resume != "" {
 		run, err := find("run", request.Resume, cat.Runs)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, nil, err
-		} else if request.Span != (client.Span{}) || request.Rules != "" {
+		case request.Span != (client.Span{}) || request.Rules != "":
 			return nil, nil, fault.New(fault.InvalidRequest, "a run is resumed with its own span and rules")
-		} else if run.State != catalog.RunApplying {
+		case run.State != catalog.RunApplying:
 			return nil, nil, fault.New(fault.NotAllowed, "the run %s is %s, so there is nothing to resume", run.ID, run.State)
 		}
 		settings := *cat.Settings

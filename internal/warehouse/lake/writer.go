@@ -117,7 +117,8 @@ func newWriter[Row any](l *Lake, table warehouse.Table[Row]) *tableWriter[Row] {
 		}
 	}
 	schema := parquet.NewSchema(table.Name, group)
-	w.format.options = append(options, schema)
+	options = append(options, schema)
+	w.format.options = options
 	for _, column := range table.Columns {
 		leaf, _ := schema.Lookup(column.Name)
 		w.indexes = append(w.indexes, leaf.ColumnIndex)
