@@ -25,7 +25,6 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"mixed", (*suite).mixed},
 	{"hot", (*suite).hot},
-	{"formats", (*suite).formats},
 	{"http", (*suite).http},
 	{"report", (*suite).report},
 	{"fresh", (*suite).fresh},
@@ -34,6 +33,7 @@ var benchmarks = []benchmark{
 	{"auction", (*suite).auction},
 	{"first-seen", (*suite).firstSeen},
 	{"cluster", (*suite).cluster},
+	{"formats", (*suite).formats}, // last, since Linux counts the memory that it takes in the peak of every later child
 }
 
 // suite is one run. Benchmarks share its inputs and measurements, so each is made once.
