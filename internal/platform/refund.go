@@ -56,7 +56,7 @@ func (p *Platform) findClicks(ctx context.Context, request client.RefundRequest)
 	c := foundClick{ClickRef: ledger.ClickRef{ID: request.Click, Exact: true}}
 	err = view.Each(ctx, `
 		SELECT advertiser, campaign, `+warehouse.Visitor+` AS visitor,
-			campaign <> '' AND max(status IN ('billed', 'counted', 'unbilled') OR reason = 'refunded') AS in_ledger
+			campaign <> '' AND max(`+warehouse.Valid+` OR reason = 'refunded') AS in_ledger
 		FROM facts WHERE id = ? AND type = 'click' AND ? IN ('', campaign) AND ? IN ('', visitor)
 		GROUP BY advertiser, campaign, visitor, seq ORDER BY in_ledger DESC, seq LIMIT 5`,
 		[]any{request.Click, request.Campaign, request.Visitor}, []any{&c.Advertiser, &c.Campaign, &c.Visitor, &c.inLedger},

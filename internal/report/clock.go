@@ -101,11 +101,16 @@ func (o offsets) areZero() bool {
 	return !slices.ContainsFunc(o, func(start time.Time) bool { _, seconds := start.Zone(); return seconds != 0 })
 }
 
+// first returns the earliest offset, in milliseconds.
+func (o offsets) first() int64 {
+	_, seconds := o[0].Zone()
+	return int64(seconds) * calendar.SecondMillis
+}
+
 // sql returns the offset at a time, as a binary search.
 func (o offsets) sql(at string) string {
 	if len(o) == 1 {
-		_, seconds := o[0].Zone()
-		return fmt.Sprint(int64(seconds) * calendar.SecondMillis)
+		return fmt.Sprint(o.first())
 	}
 	half := len(o) / 2
 	early, late := o[:half].sql(at), o[half:].sql(at)

@@ -35,7 +35,7 @@ type sum struct {
 var groupings = []string{"type", "status", "credit", "marks", "age"}
 
 const (
-	isValid  = "status IN ('billed', 'counted', 'unbilled')"
+	isValid  = warehouse.Valid
 	isBilled = "status = 'billed'"
 	// inModel stands for the condition that a credit holds under the report's model.
 	inModel = "{model}"

@@ -128,12 +128,20 @@ func rollupFor(dimensions []string, span int64) string {
 
 // during returns the conditions that a fact lies in some days. The plain bounds let the database skip files; no zone is a whole day from UTC.
 func (q *Query) during(within days, back period) (conditions []string) {
-	day := q.spanSQL(calendar.DayMillis, back)
+	day, offsets := q.spanSQL(calendar.DayMillis, back), q.offsets(back)
+	bound := func(comparison string, first, margin calendar.Day) {
+		start := (first - calendar.Day(back)).Start()
+		if len(offsets) == 1 {
+			conditions = append(conditions, fmt.Sprint(q.clock, comparison, start-offsets.first()))
+		} else {
+			conditions = append(conditions, fmt.Sprint(q.clock, comparison, start+margin.Start()), fmt.Sprint(day, comparison, int64(first)))
+		}
+	}
 	if within.from != nil {
-		conditions = append(conditions, fmt.Sprintf("%s >= %d AND %s >= %d", q.clock, (*within.from-calendar.Day(back)-1).Start(), day, *within.from))
+		bound(" >= ", *within.from, -1)
 	}
 	if within.to != nil {
-		conditions = append(conditions, fmt.Sprintf("%s < %d AND %s <= %d", q.clock, (*within.to-calendar.Day(back)+2).Start(), day, *within.to))
+		bound(" < ", *within.to+1, 1)
 	}
 	return conditions
 }

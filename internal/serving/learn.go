@@ -68,7 +68,6 @@ func (e *Engine) learn(ctx context.Context) time.Duration {
 }
 
 const (
-	valid        = "status IN ('billed', 'counted', 'unbilled')"
 	proxyAddress = "^(127[.]|10[.]|192[.]168[.]|172[.](1[6-9]|2[0-9]|3[01])[.]|::1$|f[cd]..:|$)"
 	clickDays    = 30
 	trafficDays  = 7
@@ -92,7 +91,7 @@ func (e *Engine) recallClicks(ctx context.Context, view warehouse.View) error {
 				sum(if(type = 'impression', sign, 0)) AS shown, sum(if(type = 'click', sign, 0)) AS clicked FROM facts
 			WHERE type IN ('impression', 'click') AND %[4]s AND pricing != '' AND received BETWEEN ? AND ?
 			GROUP BY campaign, item, creative, browser, received_hour)
-		GROUP BY campaign, item, creative`, fairTimes, proxyAddress, calendar.HourMillis, valid),
+		GROUP BY campaign, item, creative`, fairTimes, proxyAddress, calendar.HourMillis, warehouse.Valid),
 		[]any{e.started - clickDays*calendar.DayMillis, e.started}, []any{&campaign, &item, &creative, &impressions, &clicks}, func() error {
 			index.Learn(campaign, item, creative, uint64(max(impressions, 0)), uint64(max(clicks, 0)))
 			return nil
@@ -113,7 +112,7 @@ func (e *Engine) recallImpressions(ctx context.Context, view warehouse.View) err
 	var campaign, visitor string
 	var at int64
 	return view.Each(ctx, fmt.Sprintf(`SELECT campaign, %s, time FROM facts WHERE type = 'impression' AND %s AND campaign IN (?%s) AND time > ? AND received <= ?`,
-		warehouse.Visitor, valid, strings.Repeat(", ?", len(capped)-1)),
+		warehouse.Visitor, warehouse.Valid, strings.Repeat(", ?", len(capped)-1)),
 		append(capped, e.started-int64(longest), e.started), []any{&campaign, &visitor, &at}, func() error {
 			e.caps.Count(cat.Campaigns[campaign], visitor, at, e.started)
 			return nil
@@ -129,7 +128,7 @@ func (e *Engine) learnTraffic(ctx context.Context, view warehouse.View) error {
 	var traffic pacing.Traffic
 	total, zone := 0.0, e.runtime.Catalog().Settings.Timezone
 	err := view.Each(ctx, fmt.Sprintf(`SELECT time - time %% %d AS step, CAST(count(*) AS BIGINT) FROM facts
-		WHERE type = 'request' AND %s AND time >= ? AND time < ? GROUP BY step ORDER BY step`, pacing.Step, valid),
+		WHERE type = 'request' AND %s AND time >= ? AND time < ? GROUP BY step ORDER BY step`, pacing.Step, warehouse.Valid),
 		[]any{now - (trafficDays+1)*calendar.DayMillis + pacing.Step, now}, []any{&step, &requests}, func() error {
 			if from = cmp.Or(from, now-(now-step)/calendar.DayMillis*calendar.DayMillis); step >= from {
 				traffic[zone.Time(step).Hour()] += float64(requests)

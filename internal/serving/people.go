@@ -99,7 +99,7 @@ func (e *Engine) recallMembers(ctx context.Context, view warehouse.View, cat *ca
 	deed, now := event.Event{VisitorField: event.User}, e.now().UnixMilli()
 	text := &deed.Text
 	return view.Each(ctx, fmt.Sprintf(`SELECT %s, type, time, campaign, advertiser, seller, item FROM facts
-		WHERE type IN ('click', 'conversion') AND %s AND correction = 0 AND time > ?`, warehouse.Visitor, valid), []any{now - span},
+		WHERE type IN ('click', 'conversion') AND %s AND correction = 0 AND time > ?`, warehouse.Visitor, warehouse.Valid), []any{now - span},
 		[]any{&text[event.User], &kind, &deed.Time, &text[event.Campaign], &text[event.Advertiser], &text[event.Seller], &text[event.Item]}, func() error {
 			deed.Type, _ = event.ParseType(kind)
 			e.join(cat, &deed, now)

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	valid = "sign <> 0 AND status IN ('billed', 'counted', 'unbilled')"
+	valid = "sign <> 0 AND " + warehouse.Valid
 
 	// maxNamedBytes of visitors' ids go into a query. With more, the warehouse gives everyone's rows.
 	maxNamedBytes = 16 << 10

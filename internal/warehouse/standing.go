@@ -11,8 +11,8 @@ import (
 	"github.com/permille/permille/internal/event"
 )
 
-// Valid is the condition that a row's status is valid.
-const Valid = "status IN ('billed', 'counted', 'unbilled')"
+// Valid is the condition that a row's status is valid. DuckDB tests this on a file's dictionary, and an IN on every row.
+const Valid = "(status <> 'invalid' AND status <> 'duplicate')"
 
 // HasBit is the condition that a column has a bit set.
 func HasBit(column string, bit int) string { return fmt.Sprintf("%s %% %d >= %d", column, 2*bit, bit) }
