@@ -19,7 +19,11 @@ import (
 	"github.com/permille/permille/internal/warehouse"
 )
 
-const auditor = "audit"
+const (
+	auditor = "audit"
+	// auditable are the facts that can change a finding. An auction's own bid comes before its impression, so it cannot.
+	auditable = "type IN ('click', 'impression', 'bid', 'conversion', 'activity') AND correction = 0 AND (type <> 'bid' OR served = 0)"
+)
 
 // AuditNew audits each day that has had events since the last call, or whose events have stopped waiting for their partners.
 func (p *Platform) AuditNew(ctx context.Context) error {
@@ -79,7 +83,7 @@ func (p *Platform) auditWhere(ctx context.Context, days []int64, conditions ...s
 		return nil, err
 	}
 	for _, condition := range conditions {
-		more, failure := warehouse.Numbers(ctx, view, fmt.Sprintf("SELECT DISTINCT time // %d FROM facts WHERE type IN ('click', 'impression', 'bid', 'conversion', 'activity') AND correction = 0 AND %s", calendar.DayMillis, condition))
+		more, failure := warehouse.Numbers(ctx, view, fmt.Sprintf("SELECT DISTINCT time // %d FROM facts WHERE %s AND %s", calendar.DayMillis, auditable, condition))
 		days, err = append(days, more...), cmp.Or(err, failure)
 	}
 	view.Close()
