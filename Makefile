@@ -5,9 +5,11 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 build:
 	go build -o bin/permille ./cmd/permille
 
+# The race detector makes long simulations, and tests that start many processes, too slow.
+LONG := Simulated|TheAuditStops|AReplay|Corrections|AnOutageFilled|AFindingIs|Verdicts
 test:
-	scripts/with-cluster go test -race -timeout 15m ./...
-	go test -run Simulated ./internal/platform # too slow for the race detector
+	scripts/with-cluster sh -c "go test -race -timeout 15m -skip '$(LONG)|OnACluster/($(LONG))' ./client ./internal/... \
+		&& go test -run '$(LONG)|OnACluster/($(LONG))' ./internal/node ./internal/platform && go test ./cmd/... ./bench/..."
 
 lint:
 	go vet ./...

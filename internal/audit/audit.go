@@ -154,8 +154,8 @@ func (d *Day) Mismarked(ctx context.Context) ([]int64, error) {
 	if d.bids == 0 {
 		return nil, nil
 	}
-	return warehouse.Numbers(ctx, d.view, d.sql(fmt.Sprintf("SELECT seq FROM %s WHERE now_%s AND (%s) <> (seq IN (SELECT seq FROM {impressions with no bid}))",
-		warehouse.Standing("type = 'impression' AND {hours}"), warehouse.Valid, warehouse.HasBit("now_marks", int(event.Suspect)))))
+	return warehouse.Numbers(ctx, d.view, d.sql(fmt.Sprintf("SELECT seq FROM %s WHERE %s AND (%s) <> (seq IN (SELECT seq FROM {impressions with no bid}))",
+		warehouse.Standing("type = 'impression' AND {hours}"), warehouse.ValidNow, warehouse.HasBit("now_marks", int(event.Suspect)))))
 }
 
 func checkNamed(name string) check {

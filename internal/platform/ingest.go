@@ -182,8 +182,10 @@ func (p *Platform) Import(ctx context.Context, caller Caller, sourceID, name str
 func causeOf(err error) string {
 	if refusal, known := errors.AsType[*fault.Error](err); known {
 		return refusal.Message
+	} else if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return "the request ended"
 	}
-	return "the request ended"
+	return "the server's log says why"
 }
 
 func codeOfUnreadable(err error) fault.Code {

@@ -162,8 +162,8 @@ func (r Reviser) inTurns(ctx context.Context, like event.Revision, changes []Cha
 		bereft := "SELECT visitor_key FROM facts WHERE type = 'activity' AND run = ? AND sign = 1 AND status = 'invalid'"
 		seqs, err := warehouse.Numbers(ctx, view, bereft+" LIMIT 1", like.Label())
 		if err == nil && seqs != nil {
-			seqs, err = warehouse.Numbers(ctx, view, fmt.Sprintf("SELECT arg_min(seq, time) AS first FROM %s WHERE now_%s AND visitor_key IN (%s) GROUP BY visitor_key, app ORDER BY first",
-				warehouse.Standing("type = 'activity'"), warehouse.Valid, bereft), like.Label())
+			seqs, err = warehouse.Numbers(ctx, view, fmt.Sprintf("SELECT arg_min(seq, time) AS first FROM %s WHERE %s AND visitor_key IN (%s) GROUP BY visitor_key, app ORDER BY first",
+				warehouse.Standing("type = 'activity'"), warehouse.ValidNow, bereft), like.Label())
 		}
 		var reminders []Change
 		for _, seq := range seqs {

@@ -11,8 +11,12 @@ import (
 	"github.com/permille/permille/internal/event"
 )
 
-// Valid is the condition that a row's status is valid. DuckDB tests this on a file's dictionary, and an IN on every row.
-const Valid = "(status <> 'invalid' AND status <> 'duplicate')"
+// Valid is the condition that a row's status is valid, and ValidNow that an event is as it stands.
+// DuckDB tests these on a file's dictionary, and an IN on every row.
+const (
+	Valid    = "(status <> 'invalid' AND status <> 'duplicate')"
+	ValidNow = "(now_status <> 'invalid' AND now_status <> 'duplicate')"
+)
 
 // HasBit is the condition that a column has a bit set.
 func HasBit(column string, bit int) string { return fmt.Sprintf("%s %% %d >= %d", column, 2*bit, bit) }

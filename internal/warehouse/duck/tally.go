@@ -112,7 +112,9 @@ func (*tallyFunction) Config() duckdb.ScalarFuncConfig {
 }
 
 func (*tallyFunction) Executor() duckdb.ScalarFuncExecutor {
-	return duckdb.ScalarFuncExecutor{ChunkContextExecutor: func(ctx context.Context, chunk *duckdb.ChunkIteratorState) error {
+	// Without a binder, each of DuckDB's threads would store the query's context at once.
+	bind := func(ctx context.Context, _ []duckdb.ScalarUDFArg) (context.Context, error) { return ctx, nil }
+	return duckdb.ScalarFuncExecutor{ScalarBinder: bind, ChunkContextExecutor: func(ctx context.Context, chunk *duckdb.ChunkIteratorState) error {
 		t, given := ctx.Value(tallyKey{}).(*tally)
 		if !given {
 			return errors.New("the query has no tally")
