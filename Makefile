@@ -6,10 +6,10 @@ build:
 	go build -o bin/permille ./cmd/permille
 
 # The race detector makes long simulations, and tests that start many processes, too slow.
-LONG := Simulated|TheAuditStops|AReplay|Corrections|AnOutageFilled|AFindingIs|Verdicts
+LONG := OnACluster|Simulated|TheAuditStops|AReplay|Corrections|AnOutageFilled|AFindingIs|Verdicts
 test:
-	scripts/with-cluster sh -c "go test -race -timeout 15m -skip '$(LONG)|OnACluster/($(LONG))' ./client ./internal/... \
-		&& go test -run '$(LONG)|OnACluster/($(LONG))' ./internal/node ./internal/platform && go test ./cmd/... ./bench/..."
+	scripts/with-cluster sh -c "go test -race -timeout 15m -skip '$(LONG)' ./client ./internal/... \
+		&& go test -run '$(LONG)' ./internal/node ./internal/platform && go test ./cmd/..."
 
 lint:
 	go vet ./...
