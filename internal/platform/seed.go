@@ -14,6 +14,8 @@ import (
 	"github.com/permille/permille/internal/person"
 	"github.com/permille/permille/internal/setup"
 	"github.com/permille/permille/internal/source"
+	"github.com/permille/permille/internal/state"
+	"github.com/permille/permille/internal/stream"
 )
 
 // MaxSeedBytes bounds a file of existing users, also once it is decompressed.
@@ -79,5 +81,9 @@ func (p *Platform) Seed(ctx context.Context, upload setup.Upload, app string, dr
 	if err != nil {
 		return nil, err
 	}
-	return &counts, p.runtime.Barrier(ctx)
+	err = p.runtime.Barrier(ctx)
+	if tidier, can := p.runtime.(stream.Tidier); can && err == nil {
+		err = tidier.Tidy(ctx, state.Histories)
+	}
+	return &counts, err
 }

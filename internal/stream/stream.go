@@ -10,6 +10,7 @@ import (
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/state"
 )
 
 // Runtime runs the stages. It is safe for concurrent use.
@@ -53,6 +54,12 @@ type Runtime interface {
 	// Halted is closed when the runtime can no longer work. Err then gives the cause.
 	Halted() <-chan struct{}
 	Err() error
+}
+
+// Tidier is a Runtime whose process may end before its store has merged a bulk load in the background.
+type Tidier interface {
+	// Tidy returns once reading a table is quick again.
+	Tidy(context.Context, state.Table) error
 }
 
 // Receipt waits until a batch is durable.

@@ -177,6 +177,16 @@ func (r *Runtime) Barrier(ctx context.Context) error {
 	return err
 }
 
+// Tidy implements stream.Tidier.
+func (r *Runtime) Tidy(ctx context.Context, table state.Table) error {
+	r.sending.RLock()
+	defer r.sending.RUnlock()
+	if r.closed {
+		return nil
+	}
+	return r.state.Tidy(ctx, table)
+}
+
 // Halted implements stream.Runtime.
 func (r *Runtime) Halted() <-chan struct{} { return r.halted.Done() }
 

@@ -50,7 +50,7 @@ func (e entry) size() int        { return valueOffset + room(e.length()) }
 // The top bits of an entry's length are flags.
 const (
 	roomy = 1 << 31 // the value has grown and has room to double, so that a growing list is not copied at every step
-	clean = 1 << 30 // the value was read from disk, so no checkpoint needs it
+	clean = 1 << 30 // the value was read from disk, so no checkpoint needs it. An empty one says that the disk has none
 	flags = roomy | clean
 )
 
@@ -134,7 +134,7 @@ func (c *cache) prefetch(keys []state.Key) {
 		}
 		for _, head := range heads[:known] {
 			e := c.at(head)
-			c.touched += e[0] + e[valueOffset]
+			c.touched += e[0] + e[valueOffset-1]
 		}
 	}
 }
@@ -151,7 +151,7 @@ func (c *cache) put(key *state.Key, value []byte, flag uint32) {
 	if b.filter.Load()&mask != mask {
 		b.filter.Or(mask)
 	} else if old, address, later := c.find(b, key); old != nil {
-		if len(value) > max(len(old.value()), 32) {
+		if had := len(old.value()); had > 0 && len(value) > max(had, 32) {
 			length |= roomy
 		}
 		if address >= c.frozen && room(length) == room(old.length()) {

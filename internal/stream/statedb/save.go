@@ -50,7 +50,7 @@ func (db *DB) Save(delta *Delta, notes map[string][]byte) (err error) {
 		key := e.key()
 		// A table of its own for each range keeps new writes from overlapping old periods.
 		prefix := [state.RangeBytes]byte(key[:])
-		tables.add(key[:], e.value(), prefix[0] != last[0] || prefix != last && tables.size >= 1<<20)
+		tables.add(key[:], e.value(), prefix[0] != last[0] || prefix != last && tables.size >= 1<<20 || tables.size >= tableBytes)
 		last = prefix
 	}
 	if err := tables.finish(); err != nil {
@@ -83,6 +83,26 @@ func (db *DB) finishDiscards() error {
 		}
 	}
 	return nil
+}
+
+// Tidy merges a table's checkpoints if they make up much of it, as after a bulk load. Any goroutine may call it.
+func (db *DB) Tidy(ctx context.Context, table state.Table) error {
+	from, to := []byte{byte(table)}, []byte{byte(table) + 1}
+	levels, err := db.pebble.SSTables(pebble.WithKeyRangeFilter(from, to))
+	if err != nil {
+		return err
+	}
+	var above, all uint64
+	for _, files := range levels {
+		above = all
+		for _, file := range files {
+			all += file.Size
+		}
+	}
+	if above < max(all/8, 4*tableBytes) {
+		return nil
+	}
+	return db.pebble.Compact(ctx, from, to, false)
 }
 
 func (db *DB) incoming() string { return db.fs.PathJoin(db.dir, "incoming") }

@@ -32,14 +32,15 @@ type DB struct {
 	discards []state.Range
 	err      error
 
-	asked    state.Key // the last that was read from disk
-	value    []byte
-	lastMiss state.Key // a stage often asks for a key twice
+	reads []read // from disk, kept for their buffers
 
 	tables  [256]table
 	closing atomic.Bool
 	scans   sync.WaitGroup
 }
+
+// tableBytes keeps a table's filter small, since a read loads all of it when it is not in the cache.
+const tableBytes = 16 << 20
 
 // Open opens or creates the store in a folder. It will use about memoryBytes.
 func Open(fs vfs.FS, dir string, memoryBytes int64) (*DB, error) {
@@ -54,9 +55,12 @@ func Open(fs vfs.FS, dir string, memoryBytes int64) (*DB, error) {
 		L0StopWritesThreshold: 200,
 		LBaseMaxBytes:         1 << 30,
 	}
-	options.TargetFileSizes[0] = 32 << 20
+	for level := range options.TargetFileSizes {
+		options.TargetFileSizes[level] = tableBytes
+	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
+	options.Levels[1].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
 	options.EnsureDefaults()
 
 	db := &DB{fs: fs, dir: dir, options: options}
@@ -79,44 +83,8 @@ func Open(fs vfs.FS, dir string, memoryBytes int64) (*DB, error) {
 	return db, nil
 }
 
-// Get implements state.Store.
-func (db *DB) Get(key state.Key) []byte {
-	table := &db.tables[key[0]]
-	complete := table.filtered.Load() // first: the scan may add this key and finish at any moment
-	value, maybe := db.cache.get(&key)
-	if value != nil || !maybe && complete || key == db.lastMiss {
-		return value
-	}
-	db.asked = key // a slice of the argument would move it to the heap on every call
-	if db.value = db.read(db.asked[:], db.value[:0]); len(db.value) > 0 {
-		db.cache.put(&key, db.value, clean)
-		return db.value
-	}
-	if db.lastMiss = key; !complete {
-		db.missed(key[0])
-	}
-	return nil
-}
-
-func (db *DB) read(key, buf []byte) []byte {
-	value, closer, err := db.pebble.Get(key)
-	if err == nil {
-		buf, err = append(buf, value...), closer.Close()
-	}
-	if db.err == nil && err != nil && !errors.Is(err, pebble.ErrNotFound) {
-		db.err = fmt.Errorf("reading the state in %s: %w", db.dir, err)
-	}
-	return buf
-}
-
 // Put implements state.Store.
-func (db *DB) Put(key state.Key, value []byte) {
-	db.lastMiss[0] = 0
-	db.cache.put(&key, value, 0)
-}
-
-// Prefetch implements state.Store.
-func (db *DB) Prefetch(keys []state.Key) { db.cache.prefetch(keys) }
+func (db *DB) Put(key state.Key, value []byte) { db.cache.put(&key, value, 0) }
 
 // Discard implements state.Store.
 func (db *DB) Discard(r state.Range) { db.discards = append(db.discards, r) }
@@ -148,7 +116,7 @@ func (db *DB) visit(bounds pebble.IterOptions, visit func(key, value []byte) boo
 func (db *DB) Scan(from state.Key, visit func(state.Key, []byte) bool) error {
 	from[0] = max(from[0], 1)
 	return db.visit(pebble.IterOptions{LowerBound: from[:]}, func(key, value []byte) bool {
-		if latest, _ := db.cache.get((*state.Key)(key)); latest != nil {
+		if latest, _ := db.cache.get((*state.Key)(key)); len(latest) > 0 {
 			value = latest
 		}
 		return visit(state.Key(key), value)

@@ -29,11 +29,18 @@ func TestTheStoreAgreesWithAMapThroughSavesAndPowerCuts(t *testing.T) {
 		check(t, err)
 		model, saved, saves, saving := state.Map{}, state.Map{}, 0, make(chan error, 1)
 		saving <- nil
-		for range 60_000 {
-			key := state.NewKey(state.Table(1+random.IntN(2)), 0, fmt.Sprint(random.IntN(3000))).In(uint32(random.IntN(2)))
+		anyKey := func() state.Key {
+			return state.NewKey(state.Table(1+random.IntN(2)), 0, fmt.Sprint(random.IntN(3000))).In(uint32(random.IntN(2)))
+		}
+		for range 30_000 {
+			key := anyKey()
 			switch dice := random.IntN(20_000); {
 			case dice < 10_000:
-				db.Prefetch([]state.Key{key})
+				var ahead []state.Key
+				for len(ahead) < map[int]int{0: 1, 1: 12}[dice%16] {
+					ahead = append(ahead, key, anyKey(), anyKey())
+				}
+				db.Prefetch(ahead)
 				if got := db.Get(key); !bytes.Equal(got, model[key]) || (got == nil) != (model[key] == nil) {
 					t.Fatalf("seed %d: got %d bytes, want %d", seed, len(got), len(model[key]))
 				}
