@@ -3,10 +3,13 @@ package duck
 import (
 	"context"
 	"errors"
+	"reflect"
 	"sync"
+	"unsafe"
 
 	"github.com/duckdb/duckdb-go/v2"
 
+	"github.com/permille/permille/internal/hugepage"
 	"github.com/permille/permille/internal/warehouse"
 )
 
@@ -15,7 +18,8 @@ import (
 type tally struct {
 	mu      sync.Mutex
 	shards  [1 << countBits]shard
-	room    int64 // bytes
+	slab    []uint64 // slots that no shard has yet
+	room    int64    // bytes
 	full    bool
 	touched uint64 // keeps the compiler from dropping early loads
 }
@@ -44,15 +48,18 @@ func (s *shard) find(key uint64) *uint64 {
 	}
 }
 
-func (s *shard) grow() (bytes int64) {
-	old := s.slots
-	s.slots = make([]uint64, max(2*len(old), 4))
+// grow doubles a shard. The shards grow at about the same time, so many can share huge pages.
+func (t *tally) grow(s *shard) {
+	old, size := s.slots, max(2*len(s.slots), 4)
+	if len(t.slab) < size {
+		t.slab = hugepage.Make[uint64](256*size, 256*size)
+	}
+	s.slots, t.slab, t.room = t.slab[:size], t.slab[size:], t.room-8*int64(size-len(old))
 	for _, slot := range old {
 		if slot != 0 {
 			*s.find(slot &^ countMask) = slot
 		}
 	}
-	return 8 * int64(len(s.slots)-len(old))
 }
 
 // add counts rows, each a hash whose last bit is 1 if it cancels. It says how each changes the number of hashes with a count above zero.
@@ -67,7 +74,7 @@ func (t *tally) add(rows []uint64, changes []int8) error {
 	for i, row := range rows {
 		s, key := t.shardOf(row), row&^1<<countBits
 		if 5*s.used >= 4*len(s.slots) {
-			t.room -= s.grow()
+			t.grow(s)
 		}
 		slot := s.find(key)
 		if *slot == 0 {
@@ -120,19 +127,15 @@ func (*tallyFunction) Executor() duckdb.ScalarFuncExecutor {
 			return errors.New("the query has no tally")
 		}
 		input := chunk.GetInputChunk()
-		rows, changes := make([]uint64, input.GetSize()), make([]int8, input.GetSize())
-		for i := range rows {
-			value, err := input.GetValue(0, i)
-			if rows[i], _ = value.(uint64); err != nil {
-				return err
-			}
+		rows, err := input.GetVector(0)
+		if err != nil {
+			return err
 		}
-		err := t.add(rows, changes)
-		for row := range chunk.Rows() {
-			if err == nil {
-				err, changes = row.SetResult(changes[0]), changes[1:]
-			}
-		}
-		return err
+		return t.add(valuesOf[uint64](rows, input.GetSize()), valuesOf[int8](chunk.GetResultVector(), input.GetSize()))
 	}}
+}
+
+// valuesOf returns the memory of a flat vector with no nulls. The driver offers numbers only boxed, one at a time, which takes longer than the tally.
+func valuesOf[T uint64 | int8](vector duckdb.Vector, count int) []T {
+	return unsafe.Slice((*T)(reflect.ValueOf(vector).FieldByName("v").Elem().FieldByName("dataPtr").UnsafePointer()), count)
 }
