@@ -93,7 +93,7 @@ func (c *connection) open(ctx context.Context) (*folder.Server, error) {
 		held, err := folder.Hold(c.Data)
 		if err == nil {
 			c.folder = held
-			limitHeap(int64(c.Memory) * 7 / 8) // the rest is DuckDB's and Pebble's, outside Go's heap
+			limitHeap(int64(c.Memory) * 25 / 32) // the rest is the program's code, DuckDB's and Pebble's
 			c.node, err = node.Open(node.Config{Dir: held.Path, MemoryBytes: int64(c.Memory), Inbox: c.Inbox, Cluster: c.cluster, Getenv: os.Getenv})
 		}
 		if !errors.Is(err, folder.ErrHeld) {

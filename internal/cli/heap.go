@@ -9,16 +9,16 @@ import (
 )
 
 // limitHeap holds Go's heap to a size. The catalog is all in memory whatever the size, and with
-// no room to spare the collector would never rest, so the limit stays half again above what is in use.
+// no room to spare the collector would never rest, so the limit stays above what is in use by half of what it must scan, and some more.
 func limitHeap(bytes int64) {
 	debug.SetMemoryLimit(bytes)
 	debug.SetGCPercent(200) // auctions are slower while the collector runs, so let it run less often
 	go func() {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 		for range time.Tick(200 * time.Millisecond) {
 			metrics.Read(live)
-			used := int64(live[0].Value.Uint64())
-			debug.SetMemoryLimit(max(bytes, used*3/2, used+auctionRoom.Load()))
+			used, scanned := int64(live[0].Value.Uint64()), int64(live[1].Value.Uint64())
+			debug.SetMemoryLimit(max(bytes, used+min(scanned, used)/2+bytes/5, used+auctionRoom.Load()))
 		}
 	}()
 }

@@ -214,3 +214,19 @@ func TestExcelKeepsIDsAsText(t *testing.T) {
 	s.check(err)
 	equal(t, "the header is frozen", panes.Freeze && panes.YSplit == 1, true)
 }
+
+func TestTheTopOfAReportIsTheStartOfAllOfIt(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 0))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	s := openSellersInUTC(t)
+	s.apply("timezone: America/New_York")
+	s.log(trafficHeader, traffic(random, 0, 400)...)
+	for range 16 {
+		by := pick("item", "query keyword", "campaign channel", "campaign hour", "item day")
+		request := client.ReportRequest{From: "2027-03-14", To: "2027-03-17", Compare: random.IntN(2) == 0, Sort: []string{pick("clicks", "spend", "sales", "reach")}}
+		metrics := "impressions clicks ctr spend sales cvr reach"
+		all := s.csvOf(by, metrics, request)
+		request.Top = 1 + random.IntN(1+random.IntN(12))
+		rows(t, s.csvOf(by, metrics, request), all[:min(request.Top, len(all))]...)
+	}
+}

@@ -41,6 +41,7 @@ func TestOnACluster(t *testing.T) {
 		TestSortingTotalsAndComparison,
 		TestEveryFigureOpensToEventsThatAddUpToIt,
 		TestRollupsNeverChangeAReport,
+		TestTheTopOfAReportIsTheStartOfAllOfIt,
 		TestExplainShowsWhoSharesAnOrder,
 		TestAnInstallWithNoChannelHasThatOfItsLastClick,
 		TestATrialOfLinksForetellsTheirImport,

@@ -17,10 +17,11 @@ type statement struct {
 	args  []any
 	err   error
 	tally bool // people are counted by warehouse.Tally
+	many  bool // it may have many groups
 }
 
 func (q *Query) newStatement() *statement {
-	s := &statement{Query: q}
+	s := &statement{Query: q, many: q.hasManyRows()}
 	for i := range q.by {
 		s.keys = append(s.keys, fmt.Sprint("key", i))
 	}
@@ -74,7 +75,7 @@ func (s *statement) text(page Page) string {
 	}
 	text := fmt.Sprintf("SELECT %s FROM (%s)%s", strings.Join(slices.Concat(s.keys, sums), ", "), s.branches(), clause(" GROUP BY ", s.keys, ", "))
 	text = fmt.Sprintf("SELECT *, %s FROM (%s)", strings.Join(shown, ", "), text)
-	if s.keys != nil {
+	if s.keys != nil && s.columns != nil {
 		conditions = append(conditions, "("+strings.Join(nonZero, " OR ")+")", s.after(page.After))
 	}
 	selected := slices.Clone(s.keys)
@@ -112,16 +113,22 @@ func (s *statement) sorted(page Page) string {
 		}
 		order = append(order, value+" NULLS LAST")
 	}
-	text, skipped, limit := clause(" ORDER BY ", append(order, s.keys...), ", "), 0, page.Limit
-	if s.order != nil {
+	text := clause(" ORDER BY ", append(order, s.keys...), ", ")
+	if skipped, limit, limited := s.cut(page); limited {
+		return fmt.Sprintf("%s LIMIT %d OFFSET %d", text, limit, skipped)
+	}
+	return text
+}
+
+// cut returns how many rows come before a page, and the most that it has.
+func (q *Query) cut(page Page) (skipped, limit int, limited bool) {
+	if q.order != nil {
 		skipped = max(page.Skip, 0)
 	}
-	if left := max(s.top-skipped, 0); s.top > 0 && (limit == 0 || left < limit) {
-		limit = left
-	} else if limit == 0 {
-		return text
+	if left := max(q.top-skipped, 0); q.top > 0 && (page.Limit == 0 || left < page.Limit) {
+		return skipped, left, true
 	}
-	return fmt.Sprintf("%s LIMIT %d OFFSET %d", text, limit, skipped)
+	return skipped, page.Limit, page.Limit > 0
 }
 
 // reading is a piece of a source in a period.
@@ -155,7 +162,7 @@ func (s *statement) branches() string {
 	var branches []string
 	for _, r := range s.readings() {
 		terms := slices.DeleteFunc(slices.Clone(s.terms), func(t term) bool { return t.source != r.source || t.back != r.back })
-		if !s.hasManyRows() || r.source.table != nil {
+		if !s.many || r.source.table != nil {
 			branches = append(branches, s.branch(r, terms, ""))
 			continue
 		}
