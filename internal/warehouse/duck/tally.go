@@ -30,6 +30,7 @@ type shard struct {
 }
 
 const (
+	lineSlots = 8
 	countBits = 12
 	countMask = 1<<countBits - 1
 	uncounted = 64 // what a slot holds for a count of 0. Cancelling rows may be read first
@@ -37,7 +38,8 @@ const (
 
 func (t *tally) shardOf(hash uint64) *shard { return &t.shards[hash>>(64-countBits)] }
 
-func (s *shard) place(key uint64) int { return int(key>>32) & (len(s.slots) - 1) }
+// place is where the search for a key starts. It seldom has to leave that line of the CPU's cache.
+func (s *shard) place(key uint64) int { return int(key>>32) & (len(s.slots) - lineSlots) }
 
 // find returns the slot that has a key, or else the free one that is to have it.
 func (s *shard) find(key uint64) *uint64 {
@@ -50,7 +52,7 @@ func (s *shard) find(key uint64) *uint64 {
 
 // grow doubles a shard. The shards grow at about the same time, so many can share huge pages.
 func (t *tally) grow(s *shard) {
-	old, size := s.slots, max(2*len(s.slots), 4)
+	old, size := s.slots, max(2*len(s.slots), lineSlots)
 	if len(t.slab) < size {
 		t.slab = hugepage.Make[uint64](256*size, 256*size)
 	}
@@ -63,14 +65,24 @@ func (t *tally) grow(s *shard) {
 }
 
 // add counts rows, each a hash whose last bit is 1 if it cancels. It says how each changes the number of hashes with a count above zero.
-func (t *tally) add(rows []uint64, changes []int8) error {
+func (t *tally) add(rows []uint64, changes []int8) (err error) {
+	const together = 128 // few enough for the CPU to remember their pages
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	for start := 0; start < len(rows) && err == nil; start += together {
+		err = t.addFew(rows[start:min(start+together, len(rows))], changes[start:])
+	}
+	return err
+}
+
+func (t *tally) addFew(rows []uint64, changes []int8) error {
+	var touched uint64
 	for _, row := range rows { // in a loop of their own, the loads overlap
 		if s := t.shardOf(row); s.slots != nil {
-			t.touched += s.slots[s.place(row<<countBits)]
+			touched += s.slots[s.place(row<<countBits)]
 		}
 	}
+	t.touched = touched
 	for i, row := range rows {
 		s, key := t.shardOf(row), row&^1<<countBits
 		if 5*s.used >= 4*len(s.slots) {
