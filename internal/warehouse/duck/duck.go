@@ -142,7 +142,7 @@ func (v *view) Each(ctx context.Context, query string, args, targets []any, visi
 		err = run(db)
 	}
 	if t, tallied := ctx.Value(tallyKey{}).(*tally); tallied && failedWith(err, duckdb.ErrorTypeOutOfMemory) { // it cannot count twice
-		t.full = true
+		t.full.Store(true)
 	} else if failedWith(err, duckdb.ErrorTypeOutOfMemory) { // threads that spill side by side can run out, where one alone does not
 		v.warehouse.alone.Lock()
 		defer v.warehouse.alone.Unlock()

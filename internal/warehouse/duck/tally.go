@@ -3,8 +3,10 @@ package duck
 import (
 	"context"
 	"errors"
+	"math/bits"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -14,14 +16,19 @@ import (
 )
 
 // tally counts signed rows by a hash, in 8 bytes each. DuckDB's own groups take 64, and so spill.
-// A hash's top bits choose a shard. A slot has the others, and in place of those its count.
+// A hash's top bits choose a stripe and a shard of it. A slot has the others, and in place of those its count.
 type tally struct {
-	mu      sync.Mutex
-	shards  [1 << countBits]shard
-	slab    []uint64 // slots that no shard has yet
-	room    int64    // bytes
-	full    bool
-	touched uint64 // keeps the compiler from dropping early loads
+	stripes [1 << stripeBits]stripe
+	full    atomic.Bool
+}
+
+// stripe is the shards that one thread at a time may use.
+type stripe struct {
+	mu       sync.Mutex
+	shards   [1 << (countBits - stripeBits)]shard
+	maxSlots int      // in a shard
+	slab     []uint64 // slots that no shard has yet
+	touched  uint64   // keeps the compiler from dropping early loads
 }
 
 type shard struct {
@@ -30,13 +37,24 @@ type shard struct {
 }
 
 const (
-	lineSlots = 8
-	countBits = 12
-	countMask = 1<<countBits - 1
-	uncounted = 64 // what a slot holds for a count of 0. Cancelling rows may be read first
+	stripeBits = 4 // so a vector has few enough rows in each for the CPU to remember their pages
+	countBits  = 12
+	countMask  = 1<<countBits - 1
+	uncounted  = 64 // what a slot holds for a count of 0. Cancelling rows may be read first
+	lineSlots  = 8
 )
 
-func (t *tally) shardOf(hash uint64) *shard { return &t.shards[hash>>(64-countBits)] }
+func newTally(bytes int64) *tally {
+	t := &tally{}
+	for i := range t.stripes {
+		t.stripes[i].maxSlots = max(1<<bits.Len64(uint64(bytes/8>>countBits))/2, lineSlots)
+	}
+	return t
+}
+
+func (s *stripe) shardOf(hash uint64) *shard {
+	return &s.shards[hash<<stripeBits>>(64-countBits+stripeBits)]
+}
 
 // place is where the search for a key starts. It seldom has to leave that line of the CPU's cache.
 func (s *shard) place(key uint64) int { return int(key>>32) & (len(s.slots) - lineSlots) }
@@ -50,59 +68,78 @@ func (s *shard) find(key uint64) *uint64 {
 	}
 }
 
-// grow doubles a shard. The shards grow at about the same time, so many can share huge pages.
-func (t *tally) grow(s *shard) {
-	old, size := s.slots, max(2*len(s.slots), lineSlots)
-	if len(t.slab) < size {
-		t.slab = hugepage.Make[uint64](256*size, 256*size)
+// grow enlarges a shard, if it may. The shards grow at about the same time, so many can share huge pages.
+func (s *stripe) grow(small *shard) bool {
+	old, size := small.slots, min(max(4*len(small.slots), lineSlots), s.maxSlots)
+	if size == len(old) {
+		return false
+	} else if len(s.slab) < size {
+		s.slab = hugepage.Make[uint64](len(s.shards)*size, len(s.shards)*size)
 	}
-	s.slots, t.slab, t.room = t.slab[:size], t.slab[size:], t.room-8*int64(size-len(old))
+	small.slots, s.slab = s.slab[:size], s.slab[size:]
 	for _, slot := range old {
 		if slot != 0 {
-			*s.find(slot &^ countMask) = slot
+			*small.find(slot &^ countMask) = slot
 		}
 	}
+	return true
 }
 
 // add counts rows, each a hash whose last bit is 1 if it cancels. It says how each changes the number of hashes with a count above zero.
-func (t *tally) add(rows []uint64, changes []int8) (err error) {
-	const together = 128 // few enough for the CPU to remember their pages
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for start := 0; start < len(rows) && err == nil; start += together {
-		err = t.addFew(rows[start:min(start+together, len(rows))], changes[start:])
+func (t *tally) add(rows []uint64, changes []int8) error {
+	var starts [len(t.stripes) + 1]int
+	for _, row := range rows {
+		starts[row>>(64-stripeBits)+1]++
 	}
-	return err
-}
-
-func (t *tally) addFew(rows []uint64, changes []int8) error {
-	var touched uint64
-	for _, row := range rows { // in a loop of their own, the loads overlap
-		if s := t.shardOf(row); s.slots != nil {
-			touched += s.slots[s.place(row<<countBits)]
-		}
+	for i := range t.stripes {
+		starts[i+1] += starts[i]
 	}
-	t.touched = touched
+	next, order := starts, make([]int32, len(rows))
 	for i, row := range rows {
-		s, key := t.shardOf(row), row&^1<<countBits
-		if 5*s.used >= 4*len(s.slots) {
-			t.grow(s)
-		}
-		slot := s.find(key)
-		if *slot == 0 {
-			*slot, s.used = key|uncounted, s.used+1
-		}
-		before := *slot & countMask
-		if t.full = t.full || t.room < 0 || before == 1 || before == countMask; t.full {
+		at := &next[row>>(64-stripeBits)]
+		order[*at] = int32(i)
+		*at++
+	}
+	for i := range t.stripes {
+		if !t.stripes[i].add(order[starts[i]:starts[i+1]], rows, changes) {
+			t.full.Store(true)
 			return warehouse.ErrTally
 		}
-		after := before + 1 - 2*(row&1)
+	}
+	return nil
+}
+
+// add counts the rows at some indexes, and reports whether they fit.
+func (s *stripe) add(indexes []int32, rows []uint64, changes []int8) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var touched uint64
+	for _, i := range indexes { // in a loop of their own, the loads overlap
+		if in := s.shardOf(rows[i]); in.slots != nil {
+			touched += in.slots[in.place(rows[i]<<countBits)]
+		}
+	}
+	s.touched = touched
+	for _, i := range indexes {
+		in, key := s.shardOf(rows[i]), rows[i]&^1<<countBits
+		if 4*in.used >= 3*len(in.slots) && !s.grow(in) {
+			return false
+		}
+		slot := in.find(key)
+		if *slot == 0 {
+			*slot, in.used = key|uncounted, in.used+1
+		}
+		before := *slot & countMask
+		if before == 1 || before == countMask {
+			return false
+		}
+		after := before + 1 - 2*(rows[i]&1)
 		*slot, changes[i] = key|after, 0
 		if min(before, after) == uncounted {
 			changes[i] = int8(after - before)
 		}
 	}
-	return nil
+	return true
 }
 
 type tallyKey struct{}
@@ -113,9 +150,9 @@ func (v *view) EachWithTally(ctx context.Context, query string, args, targets []
 		return warehouse.ErrTally
 	}
 	defer v.warehouse.tallying.Unlock()
-	t := &tally{room: v.warehouse.memoryBytes}
+	t := newTally(v.warehouse.memoryBytes)
 	err := v.Each(context.WithValue(ctx, tallyKey{}, t), query, args, targets, visit)
-	if t.full {
+	if t.full.Load() {
 		return warehouse.ErrTally
 	}
 	return err

@@ -17,7 +17,7 @@ func TestATallyCountsWhatStandsInAnyOrder(t *testing.T) {
 		counts[hash] += 1 - 2*int(cancels)
 	}
 	changes, got, want := make([]int8, len(rows)), 0, 0
-	if err := (&tally{room: 4 << 20}).add(rows, changes); err != nil {
+	if err := newTally(4<<20).add(rows, changes); err != nil {
 		t.Fatal(err)
 	}
 	for _, change := range changes {
@@ -30,7 +30,7 @@ func TestATallyCountsWhatStandsInAnyOrder(t *testing.T) {
 		t.Errorf("%d stand, not %d", got, want)
 	}
 	for room, rows := range map[int64][]uint64{1 << 19: rows, 4 << 20: make([]uint64, 5000)} {
-		if err := (&tally{room: room}).add(rows, changes); !errors.Is(err, warehouse.ErrTally) {
+		if err := newTally(room).add(rows, changes); !errors.Is(err, warehouse.ErrTally) {
 			t.Errorf("with %d bytes: %v", room, err)
 		}
 	}
