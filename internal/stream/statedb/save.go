@@ -1,6 +1,7 @@
 package statedb
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -10,8 +11,8 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/permille/permille/internal/disk"
 	"github.com/permille/permille/internal/state"
@@ -41,7 +42,7 @@ func (db *DB) Save(delta *Delta, notes map[string][]byte) (err error) {
 	if notes[discardsNote], err = json.Marshal(delta.discards); err != nil {
 		return err
 	}
-	tables := tableWriter{db: db}
+	tables := tableWriter{db: db, buffer: bufio.NewWriterSize(nil, 256<<10)}
 	for _, name := range slices.Sorted(maps.Keys(notes)) {
 		tables.add(append([]byte{0}, name...), notes[name], false)
 	}
@@ -112,6 +113,7 @@ type tableWriter struct {
 	db     *DB
 	paths  []string
 	writer *sstable.Writer
+	buffer *bufio.Writer
 	size   int
 	err    error
 }
@@ -131,7 +133,8 @@ func (t *tableWriter) start() {
 	file, err := disk.Create(t.db.fs, path)
 	if t.err = err; err == nil {
 		t.paths, t.size = append(t.paths, path), 0
-		t.writer = sstable.NewWriter(objstorageprovider.NewFileWritable(file), t.db.options.MakeWriterOptions(0, t.db.pebble.TableFormat()))
+		t.buffer.Reset(file)
+		t.writer = sstable.NewWriter(tableFile{file, t.buffer}, t.db.options.MakeWriterOptions(0, t.db.pebble.TableFormat()))
 	}
 }
 
@@ -143,3 +146,20 @@ func (t *tableWriter) finish() error {
 	}
 	return t.err
 }
+
+// tableFile is an objstorage.Writable. Pebble's own calls the system for each block.
+type tableFile struct {
+	file   vfs.File
+	buffer *bufio.Writer
+}
+
+func (f tableFile) Write(data []byte) error {
+	_, err := f.buffer.Write(data)
+	return err
+}
+
+func (f tableFile) Finish() error {
+	return errors.Join(f.buffer.Flush(), f.file.Sync(), f.file.Close())
+}
+
+func (f tableFile) Abort() { _ = f.file.Close() }
