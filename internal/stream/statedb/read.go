@@ -67,17 +67,19 @@ const maxReaders = 16
 // fetch does some reads, and puts what they find in the cache.
 func (db *DB) fetch(reads []read) {
 	var taken atomic.Int64
+	var left sync.WaitGroup // of reads and not of readers, since one may not start before all are done
+	left.Add(len(reads))
 	work := func() {
 		for i := taken.Add(1); i <= int64(len(reads)); i = taken.Add(1) {
 			reads[i-1].from(db.pebble)
+			left.Done()
 		}
 	}
-	var readers sync.WaitGroup
 	for range min(len(reads)/2, maxReaders) - 1 {
-		readers.Go(work)
+		go work()
 	}
 	work()
-	readers.Wait()
+	left.Wait()
 
 	for i := range reads {
 		r := &reads[i]
