@@ -50,6 +50,13 @@ var otherQuestions = []question{
 	{by: "channel", metrics: "retention_1,retention_7"},
 }
 
+// vastQuestions rank millions of rows, return 300,000, or read every impression several times. They are over the target, and only noted.
+var vastQuestions = []question{
+	{by: "item,placement", metrics: usualMetrics, more: "top"},
+	{by: "campaign,channel", metrics: usualMetrics},
+	{by: "os,app", metrics: usualMetrics + ",reach,active_users,new_users"},
+}
+
 func (q question) String() string {
 	return strings.Join(strings.Fields(fmt.Sprint(strings.Replace(q.metrics, usualMetrics, "usual", 1), " by ", q.by, " ", q.where, " ", q.more)), " ")
 }
@@ -124,7 +131,7 @@ func (s *suite) ask(ctx context.Context, server *client.Client) error {
 	for _, set := range []struct {
 		questions []question
 		target    float64
-	}{{usualQuestions, 200}, {otherQuestions, 2000}} {
+	}{{usualQuestions, 200}, {otherQuestions, 2000}, {vastQuestions, 0}} {
 		for _, q := range set.questions {
 			var times []float64
 			var rows int
@@ -142,7 +149,11 @@ func (s *suite) ask(ctx context.Context, server *client.Client) error {
 					return err
 				}
 			}
-			s.under(fmt.Sprintf("month: %s (%d rows)", q, rows), median(times), set.target, "%.0f ms")
+			if name := fmt.Sprintf("month: %s (%d rows)", q, rows); set.target > 0 {
+				s.under(name, median(times), set.target, "%.0f ms")
+			} else {
+				s.note(name, "%.0f ms", median(times))
+			}
 		}
 	}
 	return nil
