@@ -11,18 +11,19 @@ import (
 
 // Campaign has the keys of a setup file. In an update, what is left out stays.
 type Campaign struct {
-	ID           string        `json:"id,omitempty"`
-	Advertiser   string        `json:"advertiser,omitempty" doc:"An advertiser's key may leave out its own"`
-	Name         string        `json:"name,omitempty"`
-	Status       string        `json:"status,omitempty" enum:"active,paused,archived"`
-	Pricing      string        `json:"pricing,omitempty" example:"cpc"`
-	Bid          Amount        `json:"bid,omitempty"`
-	Commission   string        `json:"commission,omitempty" example:"5%" doc:"For cps"`
-	DailyBudget  Amount        `json:"daily_budget,omitempty"`
-	TotalBudget  Amount        `json:"total_budget,omitempty"`
-	Pacing       string        `json:"pacing,omitempty" enum:"even,asap"`
-	FrequencyCap *FrequencyCap `json:"frequency_cap,omitempty"`
-	Raises       []Raise       `json:"raises,omitempty"`
+	ID            string        `json:"id,omitempty"`
+	Advertiser    string        `json:"advertiser,omitempty" doc:"An advertiser's key may leave out its own"`
+	Name          string        `json:"name,omitempty"`
+	Status        string        `json:"status,omitempty" enum:"active,paused,archived"`
+	Pricing       string        `json:"pricing,omitempty" example:"cpc"`
+	Bid           Amount        `json:"bid,omitempty"`
+	Commission    string        `json:"commission,omitempty" example:"5%" doc:"For cps"`
+	DailyBudget   Amount        `json:"daily_budget,omitempty"`
+	MonthlyBudget Amount        `json:"monthly_budget,omitempty"`
+	TotalBudget   Amount        `json:"total_budget,omitempty"`
+	Pacing        string        `json:"pacing,omitempty" enum:"even,asap"`
+	FrequencyCap  *FrequencyCap `json:"frequency_cap,omitempty"`
+	Raises        []Raise       `json:"raises,omitempty"`
 
 	Start string   `json:"start,omitempty" doc:"The first day, in the advertiser's zone"`
 	End   string   `json:"end,omitempty" doc:"The last day"`
@@ -53,14 +54,17 @@ type Raise struct {
 	DailyBudget string `json:"daily_budget,omitempty"`
 }
 
-// Group is a set of ads that share a bid and negatives.
+// Group is a set of ads that share a bid, budgets and negatives.
 type Group struct {
-	ID        string     `json:"id"`
-	Status    string     `json:"status,omitempty" enum:"active,paused,archived" doc:"Active, if absent"`
-	Bid       Amount     `json:"bid,omitempty"`
-	Negatives []Negative `json:"negatives,omitempty"`
-	Ads       []Ad       `json:"ads,omitempty"`
-	Remove    bool       `json:"remove,omitempty"`
+	ID            string     `json:"id"`
+	Status        string     `json:"status,omitempty" enum:"active,paused,archived" doc:"Active, if absent"`
+	Bid           Amount     `json:"bid,omitempty"`
+	DailyBudget   Amount     `json:"daily_budget,omitempty"`
+	MonthlyBudget Amount     `json:"monthly_budget,omitempty"`
+	TotalBudget   Amount     `json:"total_budget,omitempty"`
+	Negatives     []Negative `json:"negatives,omitempty"`
+	Ads           []Ad       `json:"ads,omitempty"`
+	Remove        bool       `json:"remove,omitempty"`
 }
 
 // Ad is a sponsored item or, if it has a creative, a banner.

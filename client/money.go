@@ -9,14 +9,22 @@ import (
 
 // Account is an advertiser's money.
 type Account struct {
-	ID        string     `json:"id"`
-	Name      string     `json:"name"`
-	Parent    string     `json:"parent"`
-	Cash      string     `json:"cash"`
-	Bonus     string     `json:"bonus"`
-	Balance   string     `json:"balance" doc:"Cash and bonus together"`
-	Earmarked string     `json:"earmarked" doc:"The part of the balance that only one campaign may spend"`
-	AsOf      *time.Time `json:"as_of,omitempty" doc:"When a stale balance was last brought up to date"`
+	ID          string     `json:"id"`
+	Name        string     `json:"name"`
+	Parent      string     `json:"parent"`
+	Cash        string     `json:"cash"`
+	Bonus       string     `json:"bonus"`
+	Balance     string     `json:"balance" doc:"Cash and bonus, less credit used and debt"`
+	Earmarked   string     `json:"earmarked" doc:"The part of the balance that only one campaign or activity may spend"`
+	Held        string     `json:"held" doc:"Set aside for booked slots, and not in the balance"`
+	CreditUsed  string     `json:"credit_used"`
+	CreditLimit string     `json:"credit_limit"`
+	Debt        string     `json:"debt" doc:"Left by a chargeback. It stops the ads until it is paid"`
+	Available   string     `json:"available" doc:"What its campaigns can still spend, with credit"`
+	Expiring    string     `json:"expiring" doc:"The part of the bonus that has an expiry date"`
+	NextExpiry  *time.Time `json:"next_expiry,omitempty" doc:"When the first of that is cancelled"`
+	Closed      bool       `json:"closed"`
+	AsOf        *time.Time `json:"as_of,omitempty" doc:"When a stale balance was last brought up to date"`
 }
 
 // Accounts yields every account, sorted by id. If stale, it does not wait for what is still being processed.
@@ -48,6 +56,8 @@ type TopUp struct {
 	Amount   Amount `json:"amount"`
 	Fund     string `json:"fund,omitempty" enum:"cash,bonus" doc:"Cash, if not given"`
 	Campaign string `json:"campaign,omitempty" doc:"Earmarks the money for this campaign"`
+	Activity string `json:"activity,omitempty" doc:"Or for this activity of the account"`
+	Expires  string `json:"expires,omitempty" example:"2027-12-31" doc:"For bonus: the last day that it can be spent, in the account's zone"`
 }
 
 // Withdrawal pays cash out of an account.
@@ -61,9 +71,9 @@ type Transfer struct {
 	To     string `json:"to"`
 }
 
-// Movement is the answer to a top-up, a withdrawal or a transfer.
+// Movement is the answer to a request that moves money.
 type Movement struct {
-	Entry    string  `json:"entry" doc:"The journal entry"`
+	Entry    string  `json:"entry" doc:"The first journal entry, or 0 if it needed none"`
 	Amount   string  `json:"amount"`
 	Account  Account `json:"account" doc:"As it stood just after"`
 	Repeated bool    `json:"repeated" doc:"The ref had been used, so nothing moved and this is its first answer"`
@@ -110,13 +120,15 @@ type Posting struct {
 	Entry      string    `json:"entry"`
 	Time       time.Time `json:"time"`
 	Day        string    `json:"day" doc:"The advertiser's day that it belongs to"`
-	Kind       string    `json:"kind" enum:"opening,topup,withdrawal,transfer,charge,refund"`
+	Kind       string    `json:"kind" enum:"opening,topup,withdrawal,transfer,charge,refund,reversal,expiry,adjustment,chargeback,hold,release"`
 	Advertiser string    `json:"advertiser"`
-	Account    string    `json:"account" enum:"cash,bonus,earmarked_cash,earmarked_bonus,bank,promotions,revenue"`
+	Account    string    `json:"account" enum:"cash,bonus,earmarked_cash,earmarked_bonus,credit,debt,held,bank,promotions,adjustments,revenue"`
 	Amount     string    `json:"amount"`
 	Campaign   string    `json:"campaign"`
 	Ref        string    `json:"ref"`
 	Author     string    `json:"author"`
+	Activity   string    `json:"activity"`
+	Reason     string    `json:"reason"`
 }
 
 // Journal yields an advertiser's postings, or everyone's, oldest first.

@@ -29,6 +29,10 @@ type journalInput struct {
 }
 
 func (s *server) addMoneyRoutes() {
+	s.addFundRoutes()
+	s.addBookingRoutes()
+	s.addWebhookRoutes()
+
 	handle(s, s.operation("GET /v1/accounts", "list-accounts", "List accounts and their balances", readers),
 		func(ctx context.Context, caller platform.Caller, in *accountsInput) (*client.Page[client.Account], error) {
 			return s.platform.Accounts(ctx, caller, platform.Paging(in.Paging), in.Stale)
@@ -41,8 +45,7 @@ func (s *server) addMoneyRoutes() {
 
 	handle(s, s.operation("POST /v1/accounts/{id}/topups", "top-up", "Pay money in", finance),
 		func(ctx context.Context, caller platform.Caller, in *moveInput[client.TopUp]) (*client.Movement, error) {
-			move := ledger.Move{Kind: ledger.TopUp, Account: in.ID, Bonus: in.Body.Fund == "bonus", Campaign: in.Body.Campaign}
-			return s.platform.Move(ctx, caller, move, in.Body.Amount, in.Ref)
+			return s.platform.TopUp(ctx, caller, in.ID, in.Body, in.Ref)
 		})
 
 	handle(s, s.operation("POST /v1/accounts/{id}/withdrawals", "withdraw", "Pay cash out", finance),

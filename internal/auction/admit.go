@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/permille/permille/internal/catalog"
+	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/keyword"
 )
 
@@ -110,7 +111,7 @@ func (a *Auctioneer) exclusion(c *candidate, e *Entry, product *catalog.Product)
 		return reason
 	case len(a.Filter.Attributes) > 0 && !a.Filter.passes(product, a.seller(e)):
 		return FilteredOut
-	case e.Bid == 0 || e.Bid < e.reserve:
+	case c.pricing != event.CPT && (e.Bid == 0 || e.Bid < e.reserve):
 		return BelowReserve
 	}
 	return ""

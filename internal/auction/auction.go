@@ -93,6 +93,9 @@ func (a *Auctioneer) Run(index *Index, cat *catalog.Catalog, request *Request) *
 	case index.banned.match(&a.query):
 		a.Closed = BannedTerm
 	default:
+		if booking := cat.BookedAt(request.Placement, request.Now); booking != nil {
+			a.seatBooked(booking)
+		}
 		a.gather()
 		a.choose()
 	}
@@ -129,7 +132,7 @@ func (a *Auctioneer) reserveIn(categories []string) money.Micros {
 
 // choose takes the eligible ads from the best down, until the slots are filled and every winner has its price.
 func (a *Auctioneer) choose() {
-	priced := 0 // the winners after these all have one advertiser
+	priced := len(a.Winners) // a booked one costs nothing; the winners after these all have one advertiser
 	for len(a.queue) > 0 {
 		next := a.queue.pop(a)
 		full := len(a.Winners) == a.Slots

@@ -14,6 +14,7 @@ const (
 	viaCategory
 	viaTitle
 	viaAnything // a banner with no keywords or categories
+	viaBooking  // the only way to a cpt ad
 )
 
 // gather queues the candidates.

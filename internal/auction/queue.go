@@ -19,7 +19,9 @@ type candidate struct {
 
 func (c *candidate) campaign() *campaign { return &c.campaigns[c.ads[c.ad].campaign] }
 
-func (c *candidate) meter() *pacing.Meter { return c.meters[c.ads[c.ad].campaign] }
+func (c *candidate) meter() *pacing.Meter {
+	return c.meters[c.ads[c.ad].campaign].OfGroup(c.ads[c.ad].group)
+}
 
 // advance makes c the next ad of its list, and reports whether there was one.
 func (c *candidate) advance(a *Auctioneer) bool {

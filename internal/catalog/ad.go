@@ -12,13 +12,16 @@ import (
 // DefaultGroup holds the ads that are given with no group.
 const DefaultGroup = "default"
 
-// Group is a set of a campaign's ads that share a bid and negatives.
+// Group is a set of a campaign's ads that share a bid, budgets and negatives.
 type Group struct {
-	ID        string     `json:"id"`
-	Status    Status     `json:"status,omitempty"`
-	Bid       Bid        `json:"bid,omitempty"`
-	Negatives []Negative `json:"negatives,omitempty"`
-	Ads       []Ad       `json:"ads,omitempty"`
+	ID            string     `json:"id"`
+	Status        Status     `json:"status,omitempty"`
+	Bid           Bid        `json:"bid,omitempty"`
+	DailyBudget   Budget     `json:"daily_budget,omitzero"`
+	MonthlyBudget Budget     `json:"monthly_budget,omitzero"`
+	TotalBudget   Budget     `json:"total_budget,omitzero"`
+	Negatives     []Negative `json:"negatives,omitempty"`
+	Ads           []Ad       `json:"ads,omitempty"`
 }
 
 // Ad is a sponsored item or, if it has a creative, a banner.
@@ -73,18 +76,26 @@ func (c *Campaign) BaseBid(group *Group, ad *Ad) money.Micros {
 	return money.Micros(cmp.Or(ad.Bid, group.Bid, c.Bid))
 }
 
-// BidFor returns the bid of the ad that an event names, with the premium of the event's keyword.
-func (c *Campaign) BidFor(item, creative, keyword string) money.Micros {
-	if len(c.Groups) == 0 {
-		return money.Micros(c.Bid)
-	}
+// find returns the ad that an event names, if the campaign has it.
+func (c *Campaign) find(item, creative string) placedAd {
 	c.indexOnce.Do(func() {
 		c.adsByName = map[[2]string]placedAd{}
 		for group, ad := range c.AllAds() {
 			c.adsByName[[2]string{ad.Item, ad.Creative}] = placedAd{group, ad}
 		}
 	})
-	found := cmp.Or(c.adsByName[[2]string{item, creative}], c.adsByName[[2]string{item, ""}], c.adsByName[[2]string{"", creative}])
+	return cmp.Or(c.adsByName[[2]string{item, creative}], c.adsByName[[2]string{item, ""}], c.adsByName[[2]string{"", creative}])
+}
+
+// GroupOf returns the group of the ad that an event names, or nil.
+func (c *Campaign) GroupOf(item, creative string) *Group { return c.find(item, creative).group }
+
+// BidFor returns the bid of the ad that an event names, with the premium of the event's keyword.
+func (c *Campaign) BidFor(item, creative, keyword string) money.Micros {
+	if len(c.Groups) == 0 {
+		return money.Micros(c.Bid)
+	}
+	found := c.find(item, creative)
 	if found.ad == nil {
 		return money.Micros(c.Bid)
 	}

@@ -17,7 +17,11 @@ type Advertiser struct {
 	SpendsParentFunds bool          `json:"spends_parent_funds,omitempty"`
 	OpeningBalance    Funds         `json:"opening_balance,omitzero"`
 	DailyBudget       Budget        `json:"daily_budget,omitzero"`
+	MonthlyBudget     Budget        `json:"monthly_budget,omitzero"`
 	TotalBudget       Budget        `json:"total_budget,omitzero"`
+	CreditLimit       money.Micros  `json:"credit_limit,omitempty"` // what it may spend beyond its funds, and pay afterwards
+	LowBalance        money.Micros  `json:"low_balance,omitempty"`  // webhooks are told when it has less than this to spend
+	Activities        []Activity    `json:"activities,omitempty"`
 	Attribution       Attribution   `json:"attribution,omitzero"`
 	Emails            []Mailbox     `json:"emails,omitempty"` // where mail for it may go
 }

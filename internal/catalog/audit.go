@@ -141,4 +141,6 @@ type Upkeep struct {
 	Day     calendar.Day `json:"day,omitempty"`
 	Refunds money.Micros `json:"refunds"`
 	Blocks  int          `json:"blocks,omitempty"`
+
+	Noticed *[256]int64 `json:"noticed,omitempty"` // by shard: how many of the ledger's notices have been made into calls
 }

@@ -14,17 +14,18 @@ import (
 
 // Campaign is a set of ads with one pricing, its own budgets, and its own choice of shoppers.
 type Campaign struct {
-	ID           string        `json:"id"`
-	Name         string        `json:"name,omitempty"`
-	Status       Status        `json:"status,omitempty"`
-	Pricing      Pricing       `json:"pricing"`
-	Bid          Bid           `json:"bid,omitempty"`
-	Commission   money.Percent `json:"commission,omitempty"` // of a sale, for cps
-	DailyBudget  Budget        `json:"daily_budget,omitzero"`
-	TotalBudget  Budget        `json:"total_budget,omitzero"`
-	Pacing       Pacing        `json:"pacing,omitempty"`
-	FrequencyCap FrequencyCap  `json:"frequency_cap,omitzero"`
-	Raises       []Raise       `json:"raises,omitempty"`
+	ID            string        `json:"id"`
+	Name          string        `json:"name,omitempty"`
+	Status        Status        `json:"status,omitempty"`
+	Pricing       Pricing       `json:"pricing"`
+	Bid           Bid           `json:"bid,omitempty"`
+	Commission    money.Percent `json:"commission,omitempty"` // of a sale, for cps
+	DailyBudget   Budget        `json:"daily_budget,omitzero"`
+	MonthlyBudget Budget        `json:"monthly_budget,omitzero"`
+	TotalBudget   Budget        `json:"total_budget,omitzero"`
+	Pacing        Pacing        `json:"pacing,omitempty"`
+	FrequencyCap  FrequencyCap  `json:"frequency_cap,omitzero"`
+	Raises        []Raise       `json:"raises,omitempty"`
 
 	// When it runs, in its advertiser's zone. Both dates are included.
 	Start calendar.Date    `json:"start,omitempty"`

@@ -25,6 +25,12 @@ type Catalog struct {
 	TokenKeys   map[int64]*TokenKey
 	Forgotten   map[calendar.Day]*ForgottenDay
 
+	Bookings     map[string]*Booking
+	OpenBookings map[string][]*Booking // by placement: those with money still to move
+	Webhooks     map[string]*Webhook   // by Key
+	Calls        map[string]*Call
+	webhooksOf   map[string][]*Webhook
+
 	CreditsViews    bool // some advertiser has a view window
 	PaysCommissions bool // some campaign is, or has been, cpa or cps
 

@@ -29,6 +29,10 @@ type Change struct {
 	TokenKeys   []*TokenKey     `json:"token_keys,omitempty"`
 	Forgotten   []*ForgottenDay `json:"forgotten,omitempty"`
 
+	Bookings []*Booking `json:"bookings,omitempty"`
+	Webhooks []*Webhook `json:"webhooks,omitempty"`
+	Calls    []*Call    `json:"calls,omitempty"`
+
 	SavedReports []*SavedReport `json:"saved_reports,omitempty"`
 	Allowances   []*Allowance   `json:"allowances,omitempty"`
 
@@ -89,6 +93,12 @@ var collections = []interface {
 		func(c *Catalog) *map[int64]*TokenKey { return &c.TokenKeys }, func(k *TokenKey) int64 { return k.Number }},
 	collection[calendar.Day, *ForgottenDay]{"forgotten", func(c *Change) *[]*ForgottenDay { return &c.Forgotten },
 		func(c *Catalog) *map[calendar.Day]*ForgottenDay { return &c.Forgotten }, func(f *ForgottenDay) calendar.Day { return f.Day }},
+	collection[string, *Booking]{"booking", func(c *Change) *[]*Booking { return &c.Bookings },
+		func(c *Catalog) *map[string]*Booking { return &c.Bookings }, func(b *Booking) string { return b.ID }},
+	collection[string, *Webhook]{"webhook", func(c *Change) *[]*Webhook { return &c.Webhooks },
+		func(c *Catalog) *map[string]*Webhook { return &c.Webhooks }, (*Webhook).Key},
+	collection[string, *Call]{"call", func(c *Change) *[]*Call { return &c.Calls },
+		func(c *Catalog) *map[string]*Call { return &c.Calls }, func(c *Call) string { return c.ID }},
 	collection[string, *SavedReport]{"saved-report", func(c *Change) *[]*SavedReport { return &c.SavedReports },
 		func(c *Catalog) *map[string]*SavedReport { return &c.SavedReports }, (*SavedReport).Key},
 	collection[string, *Allowance]{"allowance", func(c *Change) *[]*Allowance { return &c.Allowances },
@@ -120,6 +130,12 @@ func (c *Catalog) With(change *Change) *Catalog {
 		for _, advertiser := range next.Advertisers {
 			next.CreditsViews = next.CreditsViews || advertiser.Attribution.ViewWindow != nil && *advertiser.Attribution.ViewWindow > 0
 		}
+	}
+	if len(change.Bookings) > 0 {
+		next.indexBookings()
+	}
+	if len(change.Webhooks) > 0 {
+		next.indexWebhooks()
 	}
 	if len(change.Audiences) > 0 {
 		next.indexAudiences()

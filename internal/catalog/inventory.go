@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 
+	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/money"
 )
 
@@ -89,4 +90,6 @@ type Placement struct {
 	Height  int           `json:"height,omitempty"`
 	Reserve *money.Micros `json:"reserve,omitempty"`
 	Stopped bool          `json:"stopped,omitempty"`
+	Slot    calendar.Span `json:"slot,omitempty"` // the length of time that it is booked by, if not a day
+	Prices  []SlotPrice   `json:"prices,omitempty"`
 }

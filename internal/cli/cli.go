@@ -49,6 +49,8 @@ type commands struct {
 	Verify  verifyCommand  `cmd:"" existing:"" help:"Check balances against the journal, and the journal against the facts."`
 	Status  statusCommand  `cmd:"" existing:"" help:"Show a cluster's lag and load by partition, and its hottest keys."`
 	Cluster clusterCommand `cmd:"" help:"Move a deployment into a cluster, or give one more partitions."`
+	Booking bookingCommand `cmd:"" help:"Book a placement for a cpt campaign."`
+	Webhook webhookCommand `cmd:"" help:"Be told when money or a budget runs out."`
 	catalogCommands
 	peopleCommands
 	auditCommands

@@ -65,7 +65,8 @@ func (u *productUploadCommand) Run(ctx context.Context, c *connection) error {
 }
 
 type placementCommand struct {
-	List placementListCommand `cmd:"" existing:"" help:"List the declared placements."`
+	List     placementListCommand `cmd:"" existing:"" help:"List the declared placements."`
+	Calendar calendarCommand      `cmd:"" existing:"" help:"List a placement's slots, with their prices and who has them."`
 }
 
 type placementListCommand struct{ output }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 	"unicode"
 
@@ -18,6 +19,7 @@ type accountCommand struct {
 	Withdraw withdrawCommand `cmd:"" existing:"" help:"Pay cash out."`
 	Transfer transferCommand `cmd:"" existing:"" help:"Move cash within a tree of accounts."`
 	Journal  journalCommand  `cmd:"" existing:"" help:"List the journal's postings."`
+	fundCommands
 }
 
 type listCommand struct {
@@ -27,10 +29,11 @@ type listCommand struct {
 
 func (l *listCommand) Run(ctx context.Context, server *client.Client) error {
 	var asOf *time.Time
-	columns := slices.Concat(table.Texts("id"), table.Of(table.Money, "cash", "bonus", "balance", "earmarked"), table.Texts("parent", "name"))
+	columns := slices.Concat(table.Texts("id"), table.Of(table.Money, "cash", "bonus", "balance", "earmarked"), table.Texts("parent", "name"),
+		table.Of(table.Money, "held", "credit_used", "debt", "available", "expiring"), table.Texts("closed"))
 	err := printAll(&l.output, columns, server.Accounts(ctx, l.Stale), func(a client.Account) []string {
 		asOf = a.AsOf
-		return []string{a.ID, a.Cash, a.Bonus, a.Balance, a.Earmarked, a.Parent, a.Name}
+		return []string{a.ID, a.Cash, a.Bonus, a.Balance, a.Earmarked, a.Parent, a.Name, a.Held, a.CreditUsed, a.Debt, a.Available, a.Expiring, strconv.FormatBool(a.Closed)}
 	})
 	if asOf != nil {
 		warnStale(*asOf)
@@ -41,7 +44,11 @@ func (l *listCommand) Run(ctx context.Context, server *client.Client) error {
 // movement holds what the commands that move money share.
 type movement struct {
 	Amount string `arg:"" help:"Such as 75 or 12.50."`
-	Ref    ref    `placeholder:"KEY" help:"With the same key, a repeat moves nothing and gets the first answer."`
+	once
+}
+
+type once struct {
+	Ref ref `placeholder:"KEY" help:"With the same key, a repeat moves nothing and gets the first answer."`
 	output
 }
 
@@ -55,7 +62,7 @@ func (r *ref) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (m *movement) print(done *client.Movement, err error) error {
+func (m *once) print(done *client.Movement, err error) error {
 	if err != nil {
 		return err
 	} else if done.Repeated {
@@ -74,12 +81,23 @@ func (m *movement) print(done *client.Movement, err error) error {
 type topUpCommand struct {
 	ID string `arg:"" help:"The advertiser."`
 	movement
-	Fund string `enum:"cash,bonus" default:"cash" help:"cash or bonus."`
-	For  string `filled:"" placeholder:"CAMPAIGN" help:"Earmark the money for a campaign."`
+	fund
+}
+
+// fund says which of an account's money is meant.
+type fund struct {
+	Fund     string `enum:"cash,bonus" default:"cash" help:"cash or bonus."`
+	For      string `filled:"" placeholder:"CAMPAIGN" help:"The money is earmarked for a campaign."`
+	Activity string `filled:"" placeholder:"ID" help:"The money is earmarked for one of the account's activities."`
+	Expires  string `filled:"" placeholder:"DAY" help:"The last day on which the bonus can be spent."`
+}
+
+func (f fund) topUp(amount string) client.TopUp {
+	return client.TopUp{Amount: client.Amount(amount), Fund: f.Fund, Campaign: f.For, Activity: f.Activity, Expires: f.Expires}
 }
 
 func (t *topUpCommand) Run(ctx context.Context, server *client.Client) error {
-	return t.print(server.TopUp(ctx, t.ID, client.TopUp{Amount: client.Amount(t.Amount), Fund: t.Fund, Campaign: t.For}, string(t.Ref)))
+	return t.print(server.TopUp(ctx, t.ID, t.topUp(t.Amount), string(t.Ref)))
 }
 
 type withdrawCommand struct {
@@ -108,9 +126,9 @@ type journalCommand struct {
 
 func (j *journalCommand) Run(ctx context.Context, server *client.Client) error {
 	columns := slices.Concat(table.Texts("entry", "time", "day", "kind", "advertiser", "account"), table.Of(table.Money, "amount"),
-		table.Texts("campaign", "ref", "author"))
+		table.Texts("campaign", "ref", "author", "activity", "reason"))
 	return printAll(&j.output, columns, server.Journal(ctx, j.ID), func(p client.Posting) []string {
-		return []string{p.Entry, p.Time.Format(time.RFC3339), p.Day, p.Kind, p.Advertiser, p.Account, p.Amount, p.Campaign, p.Ref, p.Author}
+		return []string{p.Entry, p.Time.Format(time.RFC3339), p.Day, p.Kind, p.Advertiser, p.Account, p.Amount, p.Campaign, p.Ref, p.Author, p.Activity, p.Reason}
 	})
 }
 

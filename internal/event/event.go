@@ -32,6 +32,7 @@ const (
 	Commission                  // what a cpa or cps campaign pays for one
 	NewUser                     // a person's earliest activity in an app
 	Person                      // a linked visitor's place in a person
+	Slot                        // what a cpt campaign pays for a booked time
 )
 
 // Seed says that a visitor was a user before its events began. It passes through the stages as an event would, and is not stored.
@@ -40,7 +41,7 @@ const Seed Type = 64
 // TypeNames spells each Type of event, and DerivedNames the others.
 var (
 	TypeNames    = []string{"request", "bid", "impression", "click", "conversion", "return", "activity", "link", "refund", "unlink"}
-	DerivedNames = []string{"credit", "commission", "new_user", "person"}
+	DerivedNames = []string{"credit", "commission", "new_user", "person", "slot"}
 )
 
 // Derived reports whether facts of this type are no events.
@@ -119,10 +120,11 @@ const (
 	CPM
 	CPA
 	CPS
+	CPT
 )
 
 // PricingNames spells each Pricing.
-var PricingNames = []string{"", "cpc", "cpm", "cpa", "cps"}
+var PricingNames = []string{"", "cpc", "cpm", "cpa", "cps", "cpt"}
 
 // Pays reports whether a campaign with this pricing pays for events of type t.
 func (p Pricing) Pays(t Type) bool {

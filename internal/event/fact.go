@@ -55,6 +55,8 @@ const (
 	QuickInstall
 	NoImpression
 	NoBid
+	MonthlyBudget
+	Undelivered
 )
 
 var reasons = [...]struct {
@@ -87,7 +89,9 @@ var reasons = [...]struct {
 	UnknownCampaign: {"unknown_campaign", Unbilled, "Its campaign did not exist when it arrived."},
 	NoFunds:         {"no_funds", Unbilled, "The advertiser had no money left."},
 	DailyBudget:     {"daily_budget", Unbilled, "A daily budget was used up."},
-	TotalBudget:     {"total_budget", Unbilled, "The total budget was used up."},
+	MonthlyBudget:   {"monthly_budget", Unbilled, "A monthly budget was used up."},
+	TotalBudget:     {"total_budget", Unbilled, "A total budget was used up."},
+	Undelivered:     {"undelivered", Invalid, "The booked ad was not shown in its slot."},
 }
 
 func (r Reason) String() string { return reasons[r].name }
@@ -129,7 +133,7 @@ type Fact struct {
 
 // Amounts are what a fact cost.
 type Amounts struct {
-	Cash, Bonus                   money.Micros
+	Cash, Bonus                   money.Micros // Cash includes what was put on credit
 	EarmarkedCash, EarmarkedBonus money.Micros // parts of those
 	Overdelivery, Refund          money.Micros
 }

@@ -8,57 +8,35 @@ import (
 	"github.com/permille/permille/internal/wire"
 )
 
-// wallet is money by fund.
-type wallet catalog.Funds
-
-func (w wallet) total() money.Micros { return w.Cash + w.Bonus }
-
-func (w wallet) plus(other wallet) wallet { return wallet{w.Cash + other.Cash, w.Bonus + other.Bonus} }
-
-func (w wallet) negated() wallet { return wallet{-w.Cash, -w.Bonus} }
-
-// split divides up to amount between the funds, in proportion to what they hold.
-func (w wallet) split(amount money.Micros) wallet {
-	if amount = min(amount, w.total()); amount <= 0 {
-		return wallet{}
-	}
-	bonus := min(amount, amount.Share(w.Bonus, max(w.total(), w.Bonus))) // cash is negative only as a debt
-	return wallet{Cash: amount - bonus, Bonus: bonus}
-}
-
-// payment is money by where it lies: in the account's free funds, or earmarked for a campaign.
-type payment struct{ free, earmarked wallet }
-
-func (p payment) sum() wallet { return p.free.plus(p.earmarked) }
-
-func (p payment) plus(other payment) payment {
-	return payment{p.free.plus(other.free), p.earmarked.plus(other.earmarked)}
-}
-
-func (p payment) negated() payment { return payment{p.free.negated(), p.earmarked.negated()} }
-
-func (p *payment) amounts() [4]*money.Micros {
-	return [...]*money.Micros{&p.free.Cash, &p.free.Bonus, &p.earmarked.Cash, &p.earmarked.Bonus}
-}
-
-// book is the running figures of an account or a campaign.
+// book is the running figures of an account, a campaign, a group or an activity.
 type book struct {
 	page
-	funds  payment      // a campaign has only earmarked ones, which its payer's book counts too
-	spent  money.Micros // less refunds; an account's includes its sub-accounts'
+	funds  payment      // a campaign or an activity has only earmarked ones, which its payer's book counts too
+	spent  money.Micros // less refunds, and with booked slots; an account's includes its sub-accounts'
 	paidIn money.Micros // into the whole tree, less withdrawals; kept by the top account
 	moved  money.Micros // 1 once money has moved under it
 
 	// Thousandths of a millionth that cpm prices left over, in what was due and in what was cut.
 	dueCarry, cutCarry money.Micros
+
+	credit, debt money.Micros // what an account has to repay
+	closed, low  money.Micros // 1 while it is closed, and while it has less than its low_balance
+	held         money.Micros // for slots that have not passed: of an account's money, or of a campaign's spent
+	lots         []lot        // an account's, the first to expire first
+
+	// The rest is from the catalog.
+	creditLimit money.Micros
+	special     bool // a campaign with an activity, a group's budget, or a monthly one at any level
+	activity    *book
+	catalog.Spender
 }
 
 func (b *book) amounts() []*money.Micros {
 	funds := b.funds.amounts()
-	return append(funds[:], &b.spent, &b.paidIn, &b.dueCarry, &b.cutCarry, &b.moved)
+	return append(funds[:], &b.spent, &b.paidIn, &b.dueCarry, &b.cutCarry, &b.moved, &b.credit, &b.debt, &b.closed, &b.low, &b.held)
 }
 
-// daybook is what an account or a campaign spent on one of its days.
+// daybook is what was spent on one of a book's days, or in one of its months.
 type daybook struct {
 	page
 	spent money.Micros
@@ -66,14 +44,14 @@ type daybook struct {
 	// A campaign's charges in this step, which go into the journal as one entry.
 	campaign *catalog.Campaign
 	day      calendar.Day
-	takings  payment
+	takings  movement
 }
 
 // page is the stored part of a book.
 type page struct {
-	id      bookID
-	key     state.Key
+	key     state.Key // none for a month, which is added up from its days
 	values  []*money.Micros
+	account *book // if it is an account's
 	level   func() Level
 	written bool
 	changed bool
@@ -84,6 +62,12 @@ type bookID struct {
 	name  string
 	day   calendar.Day
 }
+
+// The tables by tier.
+var (
+	bookTables = [...]state.Table{state.Accounts, state.Campaigns, state.Groups, state.Activities}
+	dayTables  = [...]state.Table{state.AccountDays, state.CampaignDays, state.GroupDays, state.ActivityDays}
+)
 
 // books keeps the books in use open, and writes the changed ones to the store after each step.
 type books struct {
@@ -96,7 +80,7 @@ type books struct {
 // maxOpenBooks bounds the memory that open books take.
 const maxOpenBooks = 1 << 17
 
-// trim closes all books if there are too many, or if the catalog that placed them in shards has changed.
+// trim closes all books if there are too many, or if the catalog that they were opened under has changed.
 func (b *books) trim(cat *catalog.Catalog) {
 	if b.open == nil || b.version != cat.Version || len(b.open)+len(b.openDays) > maxOpenBooks {
 		b.version, b.open, b.openDays = cat.Version, map[bookID]*book{}, map[bookID]*daybook{}
@@ -129,63 +113,124 @@ func (s *Stage) use(id string) {
 func (s *Stage) saveBooks() {
 	s.wanted = s.wanted[:0]
 	for _, p := range s.books.changed {
-		s.wanted = append(s.wanted, p.key)
+		if !p.key.IsZero() {
+			s.wanted = append(s.wanted, p.key)
+		}
 	}
 	s.store.Prefetch(s.wanted)
+	horizon := calendar.UTCDay(s.step.Time) + 2 // a booking's later days would push today out of the auction's memory
 	for _, p := range s.books.changed {
-		s.scratch = s.scratch[:0]
-		for _, value := range p.values {
-			s.scratch = wire.AppendInt(s.scratch, *value)
+		if !p.key.IsZero() {
+			s.save(p)
 		}
-		s.store.Put(p.key, s.scratch)
-		p.changed, s.output.Levels = false, append(s.output.Levels, p.level())
+		if level := p.level(); level.Day <= horizon {
+			s.output.Levels = append(s.output.Levels, level)
+		}
+		p.changed = false
 	}
 	s.books.changed = s.books.changed[:0]
 }
 
-func (s *Stage) load(id bookID, owner string, values []*money.Micros) page {
-	key := state.NewKey(id.table, Shard(s.step.Catalog, owner), id.name).In(uint32(id.day))
-	stored := s.store.Get(key)
-	wire.ReadInts(wire.NewReader(stored), values...)
-	return page{id: id, key: key, values: values, written: stored != nil}
+func (s *Stage) save(p *page) {
+	if p.account != nil && len(s.step.Catalog.Webhooks) > 0 {
+		s.noteBalance(p.account)
+	}
+	s.scratch = s.scratch[:0]
+	for _, value := range p.values {
+		s.scratch = wire.AppendInt(s.scratch, *value)
+	}
+	if p.account != nil {
+		s.scratch = appendLots(s.scratch, p.account.lots)
+	}
+	s.store.Put(p.key, s.scratch)
 }
 
-func (s *Stage) book(id bookID, owner string) *book {
-	b := s.books.open[id]
-	if b == nil {
-		b = &book{}
-		b.page = s.load(id, owner, b.amounts())
-		b.level = b.currentLevel
-		s.books.open[id] = b
+// load reads a page, and returns what is stored after its values.
+func (s *Stage) load(id bookID, owner string, values []*money.Micros) (page, []byte) {
+	key := state.NewKey(id.table, Shard(s.step.Catalog, owner), id.name).In(uint32(id.day))
+	stored := s.store.Get(key)
+	r := wire.NewReader(stored)
+	wire.ReadInts(r, values...)
+	return page{key: key, values: values, written: stored != nil}, r.Rest()
+}
+
+// The books are named by the catalog's strings: an event's would keep its whole batch in memory.
+
+func (s *Stage) book(of catalog.Spender) *book {
+	cat, id := s.step.Catalog, bookID{table: bookTables[of.Tier], name: of.Name}
+	if b := s.books.open[id]; b != nil {
+		return b
+	}
+	b := &book{Spender: of}
+	var rest []byte
+	b.page, rest = s.load(id, of.Advertiser, b.amounts())
+	b.level, s.books.open[id] = b.currentLevel, b
+	switch of.Tier {
+	case catalog.AccountTier:
+		b.account, b.lots, b.creditLimit = b, readLots(rest), cat.Advertisers[of.Name].CreditLimit
+	case catalog.CampaignTier:
+		campaign := cat.Campaigns[of.Name]
+		if activity, in := cat.ActivityOf(campaign); in {
+			b.activity = s.book(activity)
+		}
+		b.special = b.activity != nil || of.Monthly != catalog.Budget{} || campaign.BudgetsGroups()
+		for advertiser := range cat.Lineage(of.Advertiser) {
+			b.special = b.special || advertiser.MonthlyBudget != catalog.Budget{}
+		}
 	}
 	return b
 }
 
-func (s *Stage) daybook(id bookID, owner string) *daybook {
+func (s *Stage) accountBook(id string) *book {
+	if b := s.books.open[bookID{table: state.Accounts, name: id}]; b != nil {
+		return b
+	}
+	return s.book(s.step.Catalog.Advertisers[id].Spender())
+}
+
+func (s *Stage) campaignBook(c *catalog.Campaign) *book {
+	if b := s.books.open[bookID{table: state.Campaigns, name: c.ID}]; b != nil {
+		return b
+	}
+	return s.book(c.Spender())
+}
+
+func (s *Stage) daybook(of *book, day calendar.Day) *daybook {
+	id := bookID{dayTables[of.Tier], of.Name, day}
 	d := s.books.openDays[id]
 	if d == nil {
-		d = &daybook{day: id.day}
-		d.page = s.load(id, owner, []*money.Micros{&d.spent})
-		d.level = d.currentLevel
+		d = &daybook{day: day}
+		d.page, _ = s.load(id, of.Advertiser, []*money.Micros{&d.spent})
+		d.level = func() Level { return Level{Of: of.SpenderID, Period: Daily, Day: day, Spent: d.spent} }
 		s.books.openDays[id] = d
 	}
 	return d
 }
 
-// The books are named by the catalog's strings: an event's would keep its whole batch in memory.
-
-func (s *Stage) accountBook(id string) *book {
-	return s.book(bookID{table: state.Accounts, name: id}, id)
+// monthbook adds up the month that holds a day. So a monthly budget counts the whole month, whenever it was set,
+// and costs the books that have none nothing.
+func (s *Stage) monthbook(of *book, day calendar.Day) *daybook {
+	first, next := day.Month()
+	id := bookID{bookTables[of.Tier], of.Name, first}
+	m := s.books.openDays[id]
+	if m == nil {
+		m = &daybook{day: first}
+		for day := first; day < next; day++ {
+			var spent money.Micros
+			if dayID := (bookID{dayTables[of.Tier], of.Name, day}); s.books.openDays[dayID] != nil {
+				spent = s.books.openDays[dayID].spent
+			} else {
+				s.load(dayID, of.Advertiser, []*money.Micros{&spent})
+			}
+			m.spent += spent
+		}
+		m.level = func() Level { return Level{Of: of.SpenderID, Period: Monthly, Day: first, Spent: m.spent} }
+		s.books.openDays[id] = m
+	}
+	return m
 }
 
-func (s *Stage) campaignBook(c *catalog.Campaign) *book {
-	return s.book(bookID{table: state.Campaigns, name: c.ID}, c.Advertiser)
-}
-
-func (s *Stage) accountDay(a *catalog.Advertiser, day calendar.Day) *daybook {
-	return s.daybook(bookID{state.AccountDays, a.ID, day}, a.ID)
-}
-
-func (s *Stage) campaignDay(c *catalog.Campaign, day calendar.Day) *daybook {
-	return s.daybook(bookID{state.CampaignDays, c.ID, day}, c.Advertiser)
+// dayAt returns an advertiser's day at an instant.
+func (s *Stage) dayAt(advertiser string, at int64) calendar.Day {
+	return s.step.Catalog.Zone(s.step.Catalog.Advertisers[advertiser]).Day(at)
 }

@@ -6,11 +6,17 @@ import (
 	"github.com/permille/permille/internal/wire"
 )
 
+// lineKey is the key of a commission's order line.
+func (s *Stage) lineKey(table state.Table, f *event.Fact) state.Key {
+	advertiser := f.Text[event.Advertiser]
+	return state.NewKey(table, Shard(s.step.Catalog, advertiser), advertiser, f.Text[event.ID], f.Text[event.To], f.Text[event.OrderLine])
+}
+
 // billCommission brings what a campaign has paid for an order line to what it now owes, which is the fact's Price.
 // Only the difference moves. The fact states the line's whole charge, and a correction cancels the one before.
 func (s *Stage) billCommission(f *event.Fact) {
 	advertiser := f.Text[event.Advertiser]
-	key := state.NewKey(state.Commissions, Shard(s.step.Catalog, advertiser), advertiser, f.Text[event.ID], f.Text[event.To], f.Text[event.OrderLine])
+	key := s.lineKey(state.Commissions, f)
 	var old click
 	if stored := s.store.Get(key); stored != nil {
 		old = readClick(f.Text[event.ID], stored)

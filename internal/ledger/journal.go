@@ -20,20 +20,30 @@ const (
 	Charge     Kind = "charge"
 	Refund     Kind = "refund"
 	Reversal   Kind = "reversal" // of a commission whose credit has moved, or of a charge that a replay made
+	Expiry     Kind = "expiry"
+	Adjustment Kind = "adjustment"
+	Chargeback Kind = "chargeback"
+	Hold       Kind = "hold"
+	Release    Kind = "release"
 )
 
 // Account is one side of a journal entry.
 type Account string
 
-// The first four are what the platform owes an advertiser; the others are the platform's own.
+// An advertiser's funds, and then the platform's own accounts.
 const (
 	Cash           Account = "cash"
 	Bonus          Account = "bonus"
 	EarmarkedCash  Account = "earmarked_cash"
 	EarmarkedBonus Account = "earmarked_bonus"
-	Bank           Account = "bank"
-	Promotions     Account = "promotions"
-	Revenue        Account = "revenue"
+	Credit         Account = "credit" // negative when used
+	Debt           Account = "debt"   // negative: what a chargeback could not take
+	Held           Account = "held"   // for booked slots
+
+	Bank        Account = "bank"
+	Adjustments Account = "adjustments"
+	Promotions  Account = "promotions"
+	Revenue     Account = "revenue"
 )
 
 // Posting is one line of a journal entry. Credits are positive, so an advertiser's balance is a plain sum.
@@ -49,13 +59,18 @@ type Posting struct {
 	Ref        string
 	Author     string
 	Amount     money.Micros
+	Activity   string // whose earmarked money is paid in or out
+	Reason     string // of an adjustment or a chargeback
+	Expires    int64  // of bonus that is paid in, or 0
 }
 
 // entry is what the postings of a journal entry share.
 type entry struct {
-	kind                              Kind
-	day                               calendar.Day
-	advertiser, campaign, ref, author string
+	kind                  Kind
+	day                   calendar.Day
+	campaign, ref, author string
+	activity, reason      string
+	expires               int64
 }
 
 type line struct {
@@ -64,10 +79,11 @@ type line struct {
 	amount     money.Micros
 }
 
-func fundLines(advertiser string, p payment, more ...line) []line {
+func fundLines(advertiser string, p movement, more ...line) []line {
 	return append(more,
 		line{advertiser, Cash, p.free.Cash}, line{advertiser, Bonus, p.free.Bonus},
-		line{advertiser, EarmarkedCash, p.earmarked.Cash}, line{advertiser, EarmarkedBonus, p.earmarked.Bonus})
+		line{advertiser, EarmarkedCash, p.earmarked.Cash}, line{advertiser, EarmarkedBonus, p.earmarked.Bonus},
+		line{advertiser, Credit, p.credit}, line{advertiser, Debt, p.debt})
 }
 
 // post appends an entry to the journal and returns its number. One that does not balance is a bug,
@@ -79,6 +95,7 @@ func (s *Stage) post(e entry, lines []line) int64 {
 			s.output.Postings = append(s.output.Postings, Posting{
 				Seq: s.step.SeqOf(len(s.output.Postings)), Entry: number, Time: s.step.Time, Day: e.day, Kind: e.kind,
 				Advertiser: l.advertiser, Account: l.account, Campaign: e.campaign, Ref: e.ref, Author: e.author, Amount: l.amount,
+				Activity: e.activity, Reason: e.reason, Expires: e.expires,
 			})
 		}
 	}
@@ -88,14 +105,12 @@ func (s *Stage) post(e entry, lines []line) int64 {
 	return number
 }
 
-// postSpend journals what a campaign paid, or with a negative payment, what it got back.
-func (s *Stage) postSpend(e entry, campaign *catalog.Campaign, p payment) {
+// postSpend journals a change to a payer's funds against its campaign's revenue.
+func (s *Stage) postSpend(e entry, campaign *catalog.Campaign, m movement) {
 	e.campaign = campaign.ID
 	payer := s.step.Catalog.Payer(campaign.Advertiser)
-	s.post(e, fundLines(payer, p.negated(), line{campaign.Advertiser, Revenue, p.sum().total()}))
+	s.post(e, fundLines(payer, m, line{campaign.Advertiser, Revenue, -m.total()}))
 }
 
 // today is the advertiser's day at the time of the step.
-func (s *Stage) today(advertiser string) calendar.Day {
-	return s.step.Catalog.Zone(s.step.Catalog.Advertisers[advertiser]).Day(s.step.Time)
-}
+func (s *Stage) today(advertiser string) calendar.Day { return s.dayAt(advertiser, s.step.Time) }

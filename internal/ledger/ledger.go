@@ -30,6 +30,7 @@ func (s Step) SeqOf(index int) int64 { return s.Seq + int64(index)*max(s.Stride,
 var Tables = []state.Table{
 	state.Accounts, state.Campaigns, state.AccountDays, state.CampaignDays, state.Clicks, state.EarlyRefunds,
 	state.Answers, state.LaterClicks, state.UsualClicks, state.UnboundTokens, state.Commissions, state.ReversedCommissions,
+	state.Groups, state.GroupDays, state.Activities, state.ActivityDays, state.Traces, state.Bookings, state.Notices, state.Noticed,
 }
 
 // Output is what a step makes, beside the facts it was given.
@@ -114,7 +115,7 @@ func (s *Stage) Adopt(step Step, effects catalog.Effects) Output {
 	s.begin(step)
 	for _, advertiser := range effects.Created {
 		if funds := wallet(advertiser.OpeningBalance); funds.total() > 0 {
-			s.payIn(entry{kind: Opening, advertiser: advertiser.ID, author: effects.Author}, funds)
+			s.payIn(entry{kind: Opening, author: effects.Author}, s.accountBook(advertiser.ID), funds)
 		}
 	}
 	for _, forgotten := range effects.Forgotten { // that day's tokens are stale, so none gets this far

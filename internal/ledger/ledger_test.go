@@ -160,7 +160,7 @@ func TestAnAnswerThatWasGivenStandsWhenTheCommandIsRunAgain(t *testing.T) {
 	refused, paid := poor.move(withdrawal, nil), rich.move(withdrawal, nil)
 
 	// Each now stands for a build under which the events before the command cost something else.
-	if poor.move(withdrawal, &paid) != paid || poor.journal[Cash] != -20 {
+	if poor.move(withdrawal, &paid) != paid || poor.journal[Cash] != 0 || poor.journal[Debt] != -20 {
 		t.Errorf("money that was paid out is not in the journal: %v", poor.journal)
 	}
 	if rich.move(withdrawal, &refused) != refused || rich.journal[Cash] != 130 {

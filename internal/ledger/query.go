@@ -14,19 +14,38 @@ type Balance struct {
 	Cash      int64 `json:"cash"`      // with what is earmarked
 	Bonus     int64 `json:"bonus"`     // likewise
 	Earmarked int64 `json:"earmarked"` // of both funds
-	Spent     int64 `json:"spent"`     // less refunds; an account's includes its sub-accounts'
+	Spent     int64 `json:"spent"`     // less refunds, and with booked slots; an account's includes its sub-accounts'
 	Moved     bool  `json:"moved"`     // money has moved under it
 	Used      bool  `json:"used"`      // money has moved, or a click or a ref is remembered
+
+	Credit     int64 `json:"credit,omitempty"` // that it has used
+	Debt       int64 `json:"debt,omitempty"`
+	Held       int64 `json:"held,omitempty"`
+	Expiring   int64 `json:"expiring,omitempty"`    // of its bonus
+	NextExpiry int64 `json:"next_expiry,omitempty"` // when the first of that does
+	Closed     bool  `json:"closed,omitempty"`
+
+	ForActivities int64 `json:"for_activities,omitempty"` // of what is earmarked; only a Read gives it
 }
 
-// Total is all the money held.
-func (b Balance) Total() money.Micros { return money.Micros(b.Cash + b.Bonus) }
+// Total is its cash and bonus, less what it has to repay.
+func (b Balance) Total() money.Micros { return money.Micros(b.Cash + b.Bonus - b.Credit - b.Debt) }
+
+// Available is all that an account's campaigns can spend between them.
+func (b Balance) Available(creditLimit money.Micros) money.Micros {
+	if b.Closed || b.Debt > 0 {
+		return 0
+	}
+	return Spendable(money.Micros(b.Cash+b.Bonus), money.Micros(b.Credit), creditLimit)
+}
 
 // Query asks for balances by id. The accounts and campaigns must exist.
 type Query struct {
 	Accounts  []string
 	Campaigns []string
-	LevelsAt  int64 // if not 0, also give their Levels, with those of the days that hold this instant
+	LevelsAt  int64 // if not 0, also give their Levels and those of their activities and groups, as of this instant
+
+	NoticesAfter map[state.Shard]int64 // also give the first of these shards' notices with later numbers
 }
 
 // QueryFor returns the query whose answer says whether some locks hold.
@@ -46,25 +65,31 @@ func (s Standing) Holds(lock catalog.Lock) bool {
 	})
 }
 
-// Level is how an account or a campaign stands, for the auction to know what is left.
+// Period is the time that a budget counts.
+type Period uint8
+
+// The periods.
+const (
+	Total Period = iota
+	Daily
+	Monthly
+)
+
+func (p Period) String() string { return [...]string{"total", "daily", "monthly"}[p] }
+
+// Level is how a book stands, for the auction to know what is left. Only a Total one has more than Spent.
 type Level struct {
-	ID       string
-	Campaign bool
-	Daily    bool // Spent is of one Day, and there are no Funds
-	Day      calendar.Day
-	Spent    money.Micros
-	Funds    money.Micros // an account's that are not earmarked; a campaign's that are
+	Of     catalog.SpenderID
+	Period Period
+	Frozen bool         // an account that is closed or in debt
+	Day    calendar.Day // the first of the period
+	Spent  money.Micros
+	Funds  money.Micros // an account's that are not earmarked; a campaign's or an activity's that are
+	Credit money.Micros // that an account has used
 }
 
 func (b *book) currentLevel() Level {
-	if b.id.table == state.Campaigns {
-		return Level{ID: b.id.name, Campaign: true, Spent: b.spent, Funds: b.funds.earmarked.total()}
-	}
-	return Level{ID: b.id.name, Spent: b.spent, Funds: b.funds.free.total()}
-}
-
-func (d *daybook) currentLevel() Level {
-	return Level{ID: d.id.name, Campaign: d.id.table == state.CampaignDays, Daily: true, Day: d.day, Spent: d.spent}
+	return Level{Of: b.SpenderID, Spent: b.spent, Funds: b.pot().total(), Credit: b.credit, Frozen: b.frozen()}
 }
 
 // Standing answers a Query.
@@ -73,31 +98,50 @@ type Standing struct {
 	Accounts  map[string]Balance
 	Campaigns map[string]Balance
 	Levels    []Level
+	Notices   []Notice
 }
 
 // Read answers a query and changes nothing. next is the Seq that the next step will have.
 func (s *Stage) Read(cat *catalog.Catalog, next int64, query Query) Standing {
 	s.begin(Step{Catalog: cat})
-	standing := Standing{Before: []int64{next}, Accounts: map[string]Balance{}, Campaigns: map[string]Balance{}}
+	standing := Standing{Before: []int64{next}, Accounts: map[string]Balance{}, Campaigns: map[string]Balance{}, Notices: s.notices(query.NoticesAfter)}
 	for _, id := range query.Accounts {
-		standing.Accounts[id] = s.balance(id)
-		if a := cat.Advertisers[id]; query.LevelsAt != 0 {
-			standing.Levels = append(standing.Levels, s.accountBook(id).level(), s.accountDay(a, cat.Zone(a).Day(query.LevelsAt)).level())
+		balance := s.accountBook(id).balance()
+		for spender := range cat.Advertisers[id].Spenders() {
+			if standing.Levels = s.appendLevels(standing.Levels, spender, query.LevelsAt); spender.Tier == catalog.ActivityTier {
+				balance.ForActivities += int64(s.book(spender).pot().total())
+			}
 		}
+		standing.Accounts[id] = balance
 	}
 	for _, id := range query.Campaigns {
-		c := cat.Campaigns[id]
-		standing.Campaigns[id] = s.campaignBook(c).balance()
-		if day := cat.Zone(cat.Advertisers[c.Advertiser]).Day(query.LevelsAt); query.LevelsAt != 0 {
-			standing.Levels = append(standing.Levels, s.campaignBook(c).level(), s.campaignDay(c, day).level())
+		standing.Campaigns[id] = s.campaignBook(cat.Campaigns[id]).balance()
+		for spender := range cat.Campaigns[id].Spenders() {
+			standing.Levels = s.appendLevels(standing.Levels, spender, query.LevelsAt)
 		}
 	}
 	return standing
 }
 
-func (s *Stage) balance(account string) Balance { return s.accountBook(account).balance() }
+func (s *Stage) appendLevels(levels []Level, of catalog.Spender, at int64) []Level {
+	if at == 0 {
+		return levels
+	}
+	t := s.join(till{}, s.book(of), at)
+	for _, l := range append(t.levels, t.months...) {
+		levels = append(levels, l.day.level())
+	}
+	return append(levels, t.levels[0].book.level())
+}
 
 func (b *book) balance() Balance {
 	sum := b.funds.sum()
-	return Balance{int64(sum.Cash), int64(sum.Bonus), int64(b.funds.earmarked.total()), int64(b.spent), b.moved != 0, b.written}
+	balance := Balance{
+		Cash: int64(sum.Cash), Bonus: int64(sum.Bonus), Earmarked: int64(b.funds.earmarked.total()), Spent: int64(b.spent), Moved: b.moved != 0, Used: b.written,
+		Credit: int64(b.credit), Debt: int64(b.debt), Held: int64(b.held), Closed: b.closed != 0,
+	}
+	for _, l := range slices.Backward(b.lots) {
+		balance.Expiring, balance.NextExpiry = balance.Expiring+int64(l.amount), l.expires
+	}
+	return balance
 }

@@ -47,9 +47,9 @@ func (s *Stage) payBack(f *event.Fact, paid payment, e entry) {
 	}
 	s.postTakings() // the journal never shows a refund before its charge
 	t := s.openTill(s.step.Catalog.Campaigns[f.Text[event.Campaign]], f.Time, nil)
-	s.spend(&t, paid.negated())
 	e.day = t.levels[0].day.day
-	s.postSpend(e, t.campaign, paid.negated())
+	s.postSpend(e, t.campaign, s.unspend(&t, f, paid))
+	s.expire(t.payer)
 }
 
 // overrule refuses a touch that the visitor stage has passed.

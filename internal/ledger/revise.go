@@ -66,18 +66,20 @@ func (s *Stage) rebill(f *event.Fact) {
 
 // retake charges an amount that was once given back, as far as there is room. It takes it from the funds that had paid, if they hold it.
 func (s *Stage) retake(f *event.Fact, due money.Micros, paid payment, e entry) payment {
-	t := s.openTill(s.step.Catalog.Campaigns[f.Text[event.Campaign]], f.Time, nil)
+	t := s.tillFor(f, nil)
 	room, limit := t.room()
 	if amount := min(due, room); paid.sum().total() != amount || !t.holds(paid) {
 		paid = t.split(amount)
+	}
+	if room <= due {
+		s.noteLimits(&t, room, due)
 	}
 	if f.Overdelivery = due - paid.sum().total(); f.Overdelivery == due {
 		f.Refuse(limit)
 		return paid
 	}
-	s.spend(&t, paid)
 	e.day = t.levels[0].day.day
-	s.postSpend(e, t.campaign, paid)
+	s.postSpend(e, t.campaign, s.spend(&t, f, paid))
 	paid.bill(f)
 	return paid
 }

@@ -23,6 +23,8 @@ func (n *Node) duties() []duty {
 	return []duty{
 		{10 * time.Minute, 24 * time.Hour, "housekeeping failed", n.Housekeep},
 		{0, 5 * time.Second, "saved reports could not be delivered", n.DeliverDue},
+		{5 * time.Second, 30 * time.Second, "booked slots or expired bonus could not be settled", n.SettleDue},
+		{0, 5 * time.Second, "webhooks could not be called", n.CallWebhooks},
 		{time.Second, 5 * time.Second, "a source's folder could not be read", n.ReadFolders},
 		{time.Minute, time.Minute, "the audit failed", inSpareTime(n.AuditNew)},
 		{5 * time.Minute, 5 * time.Minute, "the hourly check failed", inSpareTime(n.CheckClosedHours)},
@@ -51,6 +53,14 @@ func (d duty) keepDoing(ctx context.Context) {
 
 // DeliverDue sends the saved reports whose time has come.
 func (n *Node) DeliverDue(ctx context.Context) error { return n.platform.DeliverDue(ctx) }
+
+// SettleDue charges or credits the booked slots that have passed, and cancels the bonus that has expired.
+func (n *Node) SettleDue(ctx context.Context) error {
+	return errors.Join(n.platform.SettleBookings(ctx), n.platform.ExpireBonus(ctx))
+}
+
+// CallWebhooks tells them of the ledger's new notices.
+func (n *Node) CallWebhooks(ctx context.Context) error { return n.platform.CallWebhooks(ctx) }
 
 // Housekeep does a server's daily work.
 func (n *Node) Housekeep(ctx context.Context) error {

@@ -1,9 +1,12 @@
 package pacing
 
 import (
+	"slices"
+
 	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
+	"github.com/permille/permille/internal/ledger"
 	"github.com/permille/permille/internal/money"
 )
 
@@ -14,6 +17,7 @@ type Limit string
 const (
 	NoFunds       Limit = "no_funds"
 	DailyBudget   Limit = "daily_budget"
+	MonthlyBudget Limit = "monthly_budget"
 	TotalBudget   Limit = "total_budget"
 	AwaitedClicks Limit = "awaited_clicks"
 	Paced         Limit = "paced"
@@ -24,7 +28,8 @@ type Meter struct {
 	pacer    *Pacer
 	settings *catalog.Settings
 	campaign *catalog.Campaign
-	levels   []level // the campaign's, and then those of the accounts above it
+	levels   []level  // the campaign's, any group's and activity's, and then those of the accounts above it
+	groups   []*Meter // by the campaign's groups, if any of them has a budget
 
 	// These spare an auction the cache misses of looking elsewhere.
 	pricing      event.Pricing
@@ -34,18 +39,63 @@ type Meter struct {
 
 type level struct {
 	*purse
-	zone         calendar.Zone
-	daily, total catalog.Budget
-	pays         bool
+	zone                  calendar.Zone
+	daily, monthly, total catalog.Budget
+	creditLimit           money.Micros
+	tier                  catalog.Tier
+	pays                  bool // its funds can
 }
 
 // Meter returns a campaign's meter.
 func (p *Pacer) Meter(cat *catalog.Catalog, c *catalog.Campaign) *Meter {
+	m := p.meter(cat, c, nil)
+	if c.BudgetsGroups() {
+		m.groups = slices.Repeat([]*Meter{m}, len(c.Groups))
+		for i := range c.Groups {
+			if group := &c.Groups[i]; group.Budgeted() {
+				m.groups[i] = p.meter(cat, c, group)
+			}
+		}
+	}
+	return m
+}
+
+func (p *Pacer) meter(cat *catalog.Catalog, c *catalog.Campaign, group *catalog.Group) *Meter {
 	m, payer := &Meter{pacer: p, settings: cat.Settings, campaign: c}, cat.Payer(c.Advertiser)
-	m.pricing, m.even, m.raised = event.Pricing(c.Pricing), c.Pacing == catalog.Even, len(c.Raises) > 0
-	m.levels = append(m.usualLevels[:0], level{p.purse(owner{c.ID, true}), cat.Zone(cat.Advertisers[c.Advertiser]), c.DailyBudget, c.TotalBudget, false})
+	m.pricing, m.even, m.raised, m.levels = event.Pricing(c.Pricing), c.Pacing == catalog.Even, len(c.Raises) > 0, m.usualLevels[:0]
+	add := func(of catalog.Spender, pays bool) {
+		owner := cat.Advertisers[of.Advertiser]
+		m.levels = append(m.levels, level{p.purse(of.SpenderID), cat.Zone(owner), of.Daily, of.Monthly, of.Total, owner.CreditLimit, of.Tier, pays})
+	}
+	if add(c.Spender(), true); group != nil {
+		add(c.GroupSpender(group), false)
+	}
+	if activity, in := cat.ActivityOf(c); in {
+		add(activity, activity.Advertiser == payer)
+	}
 	for a := range cat.Lineage(c.Advertiser) {
-		m.levels = append(m.levels, level{p.purse(owner{a.ID, false}), cat.Zone(a), a.DailyBudget, a.TotalBudget, a.ID == payer})
+		add(a.Spender(), a.ID == payer)
+	}
+	return m
+}
+
+// OfGroup returns the meter for the ads of the campaign's group with an index.
+func (m *Meter) OfGroup(index int32) *Meter {
+	if m == nil || m.groups == nil {
+		return m
+	}
+	return m.groups[index]
+}
+
+// OfAd returns the meter for the ad that an event names.
+func (m *Meter) OfAd(item, creative string) *Meter {
+	if m.groups != nil {
+		group := m.campaign.GroupOf(item, creative)
+		for i := range m.groups {
+			if group == &m.campaign.Groups[i] {
+				return m.groups[i]
+			}
+		}
 	}
 	return m
 }
@@ -94,13 +144,22 @@ func (m *Meter) Allow(now int64, bid money.Micros) (money.Micros, Limit) {
 		l.Lock()
 		l.awaited.age(now)
 		if i == 0 {
-			if earmarked, usual = l.funds, money.Micros(l.yield.charge); m.raised {
+			if usual = money.Micros(l.yield.charge); m.raised {
 				l.daily = m.campaign.DailyBudgetAt(l.zone, now)
 			}
 		}
 		atWorst := l.awaited.atWorst()
-		if l.pays {
-			allowed.within(max(l.funds, 0)+earmarked, NoFunds, atWorst)
+		switch {
+		case !l.pays:
+		case l.tier != catalog.AccountTier:
+			earmarked += l.funds
+		case l.frozen:
+			allowed.within(0, NoFunds, 0)
+		default:
+			allowed.within(ledger.Spendable(l.funds, l.credit, l.creditLimit)+earmarked, NoFunds, atWorst)
+		}
+		if _, limited := l.monthly.Limit(); limited {
+			allowed.within(l.monthly.Left(l.spentInMonth(l.zone.Day(now))), MonthlyBudget, atWorst)
 		}
 		allowed.within(l.total.Left(l.spent), TotalBudget, atWorst)
 		if budget, limited := l.daily.Limit(); limited {
@@ -114,6 +173,17 @@ func (m *Meter) Allow(now int64, bid money.Micros) (money.Micros, Limit) {
 		return 0, Paced
 	}
 	return min(bid, allowed.most*charges), allowed.limit
+}
+
+// Frozen returns NoFunds if the campaign's payer is closed or in debt, which stops even an ad that is paid for.
+func (m *Meter) Frozen() (limit Limit) {
+	for _, l := range m.levels {
+		if l.Lock(); l.pays && l.frozen {
+			limit = NoFunds
+		}
+		l.Unlock()
+	}
+	return limit
 }
 
 // Served notes that an ad was served at a price.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/ledger"
 	"github.com/permille/permille/internal/money"
 )
@@ -17,20 +18,18 @@ import (
 // Pacer follows the money of every account and campaign. The zero Pacer knows of none yet.
 type Pacer struct {
 	mu      sync.Mutex
-	purses  map[owner]*purse
+	purses  map[catalog.SpenderID]*purse
 	traffic atomic.Pointer[Traffic]
 }
 
-type owner struct {
-	id       string
-	campaign bool
-}
-
-// purse is what is known of one account's or campaign's money.
+// purse is what is known of the money of one account, campaign, group or activity.
 type purse struct {
 	sync.Mutex
 	spent, funds money.Micros
-	days         [4]daySpend // the latest, by day modulo 4
+	days         [4]daySpend  // the latest, by day modulo 4
+	credit       money.Micros // that it has used
+	frozen       bool
+	months       [2]daySpend // the latest two, each under its first day
 	awaited      awaited
 	yield        yield // a campaign's
 	plan         plan
@@ -50,13 +49,37 @@ func (p *purse) spentOn(day calendar.Day) money.Micros {
 	return 0
 }
 
-func (p *Pacer) purse(of owner) *purse {
+func (p *purse) spentInMonth(day calendar.Day) money.Micros {
+	first, _ := day.Month()
+	for _, known := range p.months {
+		if known.day == first {
+			return known.spent
+		}
+	}
+	return 0
+}
+
+func (p *purse) observe(level ledger.Level) {
+	known := p.day(level.Day)
+	switch level.Period {
+	case ledger.Total:
+		p.spent, p.funds, p.credit, p.frozen = level.Spent, level.Funds, level.Credit, level.Frozen
+		return
+	case ledger.Monthly:
+		known = &p.months[calendar.UTC.Time(level.Day.Start()).Month()%2]
+	}
+	if level.Day >= known.day {
+		*known = daySpend{level.Day, level.Spent}
+	}
+}
+
+func (p *Pacer) purse(of catalog.SpenderID) *purse {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	found := p.purses[of]
 	if found == nil {
 		if found = new(purse); p.purses == nil {
-			p.purses = map[owner]*purse{}
+			p.purses = map[catalog.SpenderID]*purse{}
 		}
 		p.purses[of] = found
 	}
@@ -66,13 +89,9 @@ func (p *Pacer) purse(of owner) *purse {
 // Observe takes the ledger's word for how some books stand.
 func (p *Pacer) Observe(levels []ledger.Level) {
 	for _, level := range levels {
-		purse := p.purse(owner{level.ID, level.Campaign})
+		purse := p.purse(level.Of)
 		purse.Lock()
-		if !level.Daily {
-			purse.spent, purse.funds = level.Spent, level.Funds
-		} else if known := purse.day(level.Day); level.Day >= known.day {
-			*known = daySpend{level.Day, level.Spent}
-		}
+		purse.observe(level)
 		purse.Unlock()
 	}
 }

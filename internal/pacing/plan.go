@@ -28,7 +28,8 @@ type plan struct {
 type basis struct {
 	day      calendar.Day
 	budget   money.Micros
-	campaign *catalog.Campaign // nil in an account's plan
+	campaign *catalog.Campaign // nil in an account's or an activity's plan
+	raised   bool              // the campaign's raises lift this budget
 	settings *catalog.Settings
 	usual    *Traffic
 }
@@ -45,8 +46,8 @@ func (p *plan) target(now int64) float64 {
 // ahead reports whether one more charge, of the usual size, would put a level, which is locked, ahead of its plan.
 func (m *Meter) ahead(at int, now int64, today calendar.Day, budget, charge money.Micros) bool {
 	l := &m.levels[at]
-	spent, current := l.spentOn(today), basis{today, budget, nil, m.settings, m.pacer.traffic.Load()}
-	if at == 0 {
+	spent, current := l.spentOn(today), basis{today, budget, nil, at == 0, m.settings, m.pacer.traffic.Load()}
+	if at == 0 || l.tier == catalog.GroupTier {
 		current.campaign = m.campaign
 	}
 	switch old := &l.plan; {
@@ -90,7 +91,7 @@ func newPlan(b basis, zone calendar.Zone, now int64, first float64) plan {
 	raised = raised[:len(usual)]
 
 	rest, extra := max(float64(b.budget)-first, 0), 0.0
-	if normalize(usual); normalize(raised) {
+	if normalize(usual); normalize(raised) && b.raised {
 		base, _ := b.campaign.DailyBudget.Limit()
 		extra = min(float64(b.budget-base), rest)
 	}

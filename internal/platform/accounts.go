@@ -2,15 +2,13 @@ package platform
 
 import (
 	"context"
-	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/catalog"
-	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/ledger"
 	"github.com/permille/permille/internal/money"
+	"github.com/permille/permille/internal/setup"
 )
 
 func (p *Platform) read(ctx context.Context, query ledger.Query) (ledger.Standing, error) {
@@ -32,10 +30,29 @@ func (p *Platform) execute(ctx context.Context, command *ledger.Command) (ledger
 func decimal(micros int64) string { return money.Micros(micros).String() }
 
 func showAccount(advertiser *catalog.Advertiser, balance ledger.Balance) client.Account {
-	return client.Account{
+	account := client.Account{
 		ID: advertiser.ID, Name: advertiser.Name, Parent: advertiser.Parent, Cash: decimal(balance.Cash),
-		Bonus: decimal(balance.Bonus), Balance: balance.Total().String(), Earmarked: decimal(balance.Earmarked),
+		Bonus: decimal(balance.Bonus), Balance: balance.Total().String(), Earmarked: decimal(balance.Earmarked), Held: decimal(balance.Held),
+		CreditUsed: decimal(balance.Credit), CreditLimit: advertiser.CreditLimit.String(), Debt: decimal(balance.Debt),
+		Available: balance.Available(advertiser.CreditLimit).String(), Expiring: decimal(balance.Expiring), Closed: balance.Closed,
 	}
+	if balance.NextExpiry != 0 {
+		account.NextExpiry = new(instant(balance.NextExpiry))
+	}
+	return account
+}
+
+// balances reads some accounts, once any bonus of theirs whose time has come is cancelled.
+func (p *Platform) balances(ctx context.Context, ids []string) (map[string]ledger.Balance, error) {
+	standing, err := p.read(ctx, ledger.Query{Accounts: ids})
+	for i := 0; i < len(ids) && err == nil; i++ {
+		if due := standing.Accounts[ids[i]].NextExpiry; due != 0 && due <= p.now().UnixMilli() {
+			var answer ledger.Answer
+			answer, err = p.execute(ctx, &ledger.Command{Move: &ledger.Move{Kind: ledger.Expiry, Account: ids[i]}})
+			standing.Accounts[ids[i]] = answer.Balance
+		}
+	}
+	return standing.Accounts, err
 }
 
 // Account returns one account.
@@ -44,8 +61,8 @@ func (p *Platform) Account(ctx context.Context, caller Caller, id string) (*clie
 	if err != nil {
 		return nil, err
 	}
-	standing, err := p.read(ctx, ledger.Query{Accounts: []string{advertiser.ID}})
-	return new(showAccount(advertiser, standing.Accounts[id])), err
+	balances, err := p.balances(ctx, []string{advertiser.ID})
+	return new(showAccount(advertiser, balances[id])), err
 }
 
 // Accounts lists accounts by id. Stale balances are what the warehouse's journal adds up to.
@@ -55,56 +72,26 @@ func (p *Platform) Accounts(ctx context.Context, caller Caller, paging Paging, s
 	if err != nil {
 		return nil, err
 	}
-	var standing ledger.Standing
+	var balances map[string]ledger.Balance
 	var asOf *time.Time
 	if stale {
 		view := p.warehouse.View()
 		defer view.Close()
 		asOf = new(instant(view.AsOf()))
-		standing.Accounts, err = journalBalances(ctx, view, everyPosting)
+		balances, err = journalBalances(ctx, view, everyPosting)
 	} else {
-		standing, err = p.read(ctx, ledger.Query{Accounts: ids})
+		balances, err = p.balances(ctx, ids)
 	}
 	page := newPager[client.Account](paging)
 	for i := 0; i < len(ids) && err == nil; i++ {
-		account := showAccount(cat.Advertisers[ids[i]], standing.Accounts[ids[i]])
+		account := showAccount(cat.Advertisers[ids[i]], balances[ids[i]])
 		account.AsOf = asOf
 		err = page.add(account, ids[i])
 	}
 	return &page.Page, err
 }
 
-// maxRefBytes bounds an idempotency key, which the journal keeps for ever.
-const maxRefBytes = 255
-
-// Move tops up, withdraws or transfers an amount. With a ref it happens once.
-func (p *Platform) Move(ctx context.Context, caller Caller, move ledger.Move, amount client.Amount, ref string) (*client.Movement, error) {
-	cat := p.runtime.Catalog()
-	micros, err := money.Parse(string(amount))
-	switch {
-	case err != nil:
-		return nil, fault.New(fault.InvalidRequest, "the amount %s %v; write it as 1234.50", fault.Quote(string(amount)), err)
-	case micros == 0:
-		return nil, fault.New(fault.InvalidRequest, "the amount must be more than 0")
-	case len(ref) > maxRefBytes || !utf8.ValidString(ref):
-		return nil, fault.New(fault.InvalidRequest, "a ref must be UTF-8 text of at most %d bytes", maxRefBytes)
-	case move.To == move.Account:
-		return nil, fault.New(fault.InvalidRequest, "a transfer needs two different accounts")
-	}
-	advertiser, err := find("advertiser", move.Account, cat.Advertisers)
-	if err == nil && move.Kind == ledger.Transfer {
-		_, err = find("advertiser", move.To, cat.Advertisers)
-	}
-	if err == nil && move.Campaign != "" {
-		_, err = find("campaign", move.Campaign, cat.Campaigns)
-	}
-	if err != nil {
-		return nil, err
-	}
-	move.Amount = int64(micros)
-	answer, err := p.execute(ctx, &ledger.Command{Move: &move, Ref: ref, Author: caller.Name})
-	return &client.Movement{
-		Entry: strconv.FormatInt(answer.Entry, 10), Amount: answer.Amount.String(),
-		Account: showAccount(advertiser, answer.Balance), Repeated: answer.Repeated,
-	}, err
+// EditTerms changes an account's credit line, budgets and activities.
+func (p *Platform) EditTerms(ctx context.Context, caller Caller, edit setup.Edit, dryRun bool) (*client.Applied, error) {
+	return p.revise(ctx, caller, dryRun, func(cat *catalog.Catalog) (*setup.Plan, error) { return setup.EditTerms(cat, edit) })
 }

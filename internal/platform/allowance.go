@@ -41,15 +41,15 @@ func allow(cat *catalog.Catalog, change *catalog.Change, saved *catalog.SavedRep
 // checkDestination says why a report may not go somewhere. An advertiser writes some of a mail's words,
 // so only the operator chooses who may get it.
 func checkDestination(cat *catalog.Catalog, saved *catalog.SavedReport, to catalog.Destination) error {
-	err := notify.Check(to, reachOf(saved))
+	err := notify.Check(to, reachOf(saved.Advertiser))
 	if err == nil && to.Kind == notify.Email && saved.Advertiser != "" && !cat.ListsEmail(saved.Advertiser, to.Address) {
 		return errors.New(to.Address + " is not among the advertiser's emails, which the operator lists in the setup file")
 	}
 	return err
 }
 
-func reachOf(saved *catalog.SavedReport) notify.Reach {
-	if saved.Advertiser == "" {
+func reachOf(owner string) notify.Reach {
+	if owner == "" {
 		return notify.Anywhere
 	}
 	return notify.PublicOnly

@@ -56,9 +56,8 @@ func (p *Platform) SendSavedReport(ctx context.Context, caller Caller, name clie
 
 // deliver makes a try at some deliveries of one due time, and records it.
 func (p *Platform) deliver(ctx context.Context, saved *catalog.SavedReport, deliveries []catalog.Delivery) ([]client.Delivery, error) {
-	trying, cutShort := context.WithTimeout(context.WithoutCancel(ctx), tryTime)
+	trying, cutShort := forTrying(ctx)
 	defer cutShort()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(graceTime, cutShort) })()
 
 	message, err := p.compose(trying, saved, deliveries)
 	failures := slices.Repeat([]error{err}, len(deliveries))
@@ -69,23 +68,40 @@ func (p *Platform) deliver(ctx context.Context, saved *catalog.SavedReport, deli
 		} else if err == nil {
 			own := *message
 			own.ID = delivery.ID
-			sends.Go(func() { failures[i] = p.sender.Send(trying, delivery.To, reachOf(saved), &own) })
+			sends.Go(func() { failures[i] = p.sender.Send(trying, delivery.To, reachOf(saved.Advertiser), &own) })
 		}
 	}
 	sends.Wait()
 
-	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTime)
-	defer cancel()
-	records, err := p.settle(recording, saved, deliveries, failures)
-	for fault.CodeOf(err) == fault.Conflict && recording.Err() == nil { // to give up would send it twice
-		records, err = p.settle(recording, saved, deliveries, failures)
-	}
+	var records []client.Delivery
+	err = keepRecording(ctx, func(ctx context.Context) (err error) {
+		records, err = p.settle(ctx, saved, deliveries, failures)
+		return err
+	})
 	for _, r := range records {
 		if r.Outcome != client.DeliverySent {
 			slog.Warn("a saved report was not delivered", "report", r.Report, "advertiser", r.Advertiser, "delivery", r.ID, "outcome", r.Outcome, "cause", r.Cause)
 		}
 	}
 	return records, err
+}
+
+// forTrying returns the context of a try, which outlives ctx by graceTime.
+func forTrying(ctx context.Context) (context.Context, context.CancelFunc) {
+	trying, cutShort := context.WithTimeout(context.WithoutCancel(ctx), tryTime)
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(graceTime, cutShort) })
+	return trying, func() { stop(); cutShort() }
+}
+
+// keepRecording records a try even while the server stops, or other nodes get in first: to give up would send it twice.
+func keepRecording(ctx context.Context, record func(context.Context) error) error {
+	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTime)
+	defer cancel()
+	err := record(recording)
+	for fault.CodeOf(err) == fault.Conflict && recording.Err() == nil {
+		err = record(recording)
+	}
+	return err
 }
 
 // record adds the outcome of a try to a change. It goes to the warehouse with the history, so the catalog does not keep it.

@@ -34,7 +34,7 @@ func (p *Platform) FigureEvents(ctx context.Context, caller Caller, f client.Fig
 	found := map[int64]client.FigureEvent{}
 	err = r.view.Each(ctx, fmt.Sprintf(`SELECT seq, min(id), min(type), min(time), arg_min(received, correction), arg_max(status, correction), arg_max(reason, correction),
 			arg_min("source", correction), arg_min("import", correction), arg_min("file", correction), arg_min(file_line, correction)
-		FROM facts WHERE seq BETWEEN %s AND %s AND seq IN (%s) AND sign = 1 GROUP BY seq`, seqs[0], seqs[len(seqs)-1], strings.Join(seqs, ", ")),
+		FROM facts WHERE seq BETWEEN %s AND %s AND seq IN (%s) AND (sign = 1 OR type = 'slot') GROUP BY seq`, seqs[0], seqs[len(seqs)-1], strings.Join(seqs, ", ")),
 		nil, []any{&seq, &e.ID, &e.Type, &at, &received, &e.Status, &e.Reason, &e.Source, &e.Import, &e.File, &e.Line}, func() error {
 			if e.Time, e.Received = instant(at), instant(received); caller.Role == catalog.RoleAdvertiser { // the shop's files are its own business
 				e.Import, e.File, e.Line = "", "", 0

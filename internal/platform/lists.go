@@ -49,9 +49,12 @@ func (p *Platform) Journal(ctx context.Context, caller Caller, advertiser string
 	var posting client.Posting
 	var entry, time, day, amount int64
 	return list(ctx, p, listing{
-		columns: "entry, time, day, amount, kind, advertiser, account, campaign, ref, author",
-		targets: []any{&entry, &time, &day, &amount, &posting.Kind, &posting.Advertiser, &posting.Account, &posting.Campaign, &posting.Ref, &posting.Author},
-		table:   "journal", where: "? IN ('', advertiser)", args: []any{advertiser},
+		columns: "entry, time, day, amount, kind, advertiser, account, campaign, ref, author, activity, reason",
+		targets: []any{
+			&entry, &time, &day, &amount, &posting.Kind, &posting.Advertiser, &posting.Account, &posting.Campaign, &posting.Ref, &posting.Author,
+			&posting.Activity, &posting.Reason,
+		},
+		table: "journal", where: "? IN ('', advertiser)", args: []any{advertiser},
 	}, paging, func() client.Posting {
 		posting.Entry, posting.Time, posting.Day, posting.Amount = strconv.FormatInt(entry, 10), instant(time), calendar.Day(day).String(), decimal(amount)
 		if caller.Role == catalog.RoleAdvertiser {

@@ -45,6 +45,7 @@ type Platform struct {
 	auditing   sync.Mutex
 	settled    map[string]int64 // for a finding, how many events it had when they were last refunded. auditing guards it
 	repairing  sync.Mutex
+	expired    atomic.Int64 // when bonus was last looked over
 }
 
 // New returns the operations over a runtime and the warehouse that it fills.

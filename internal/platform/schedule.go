@@ -24,6 +24,7 @@ const (
 	claimTime     = 2 * tryTime
 	reportsAtOnce = 8
 	scheduler     = "scheduler"
+	lastTryCut    = "the server stopped during the last try, which may have arrived"
 )
 
 // DeliverDue tries each delivery whose time has come. Any number of nodes may call it at once:
@@ -73,7 +74,7 @@ func (p *Platform) claim(ctx context.Context, key string) (saved *catalog.SavedR
 			switch {
 			case delivery.NextTry > now || claimed != nil && delivery.Due != claimed[0].Due:
 			case delivery.Tries > len(retryWaits):
-				p.record(change, saved, delivery, client.DeliveryFailed, "the server stopped during the last try, which may have arrived")
+				p.record(change, saved, delivery, client.DeliveryFailed, lastTryCut)
 				continue
 			default:
 				delivery.Tries, delivery.NextTry = delivery.Tries+1, now+claimTime.Milliseconds()
@@ -117,25 +118,40 @@ func newDeliveries(saved *catalog.SavedReport, due int64) (deliveries []catalog.
 	return deliveries
 }
 
+func outcomeOf(failure error) (outcome, cause string) {
+	if failure != nil {
+		return client.DeliveryFailed, failure.Error()
+	}
+	return client.DeliverySent, ""
+}
+
+// retries reports whether a pending delivery gets another try after one, and sets its time.
+func (p *Platform) retries(pending *catalog.Delivery, tried catalog.Delivery, failure error) bool {
+	switch {
+	case errors.Is(failure, notify.ErrTooSoon): // it was no try
+		pending.Tries, pending.NextTry = tried.Tries-1, p.now().Add(time.Minute).UnixMilli()
+	case failure == nil || notify.IsFinal(failure) || tried.Tries > len(retryWaits):
+		return false
+	case pending.Tries == tried.Tries: // else another node has taken over
+		pending.NextTry = p.now().Add(retryWaits[tried.Tries-1]).UnixMilli()
+	}
+	return true
+}
+
 // settle records how some tries ended, and sets the time of the next for those that get one.
 func (p *Platform) settle(ctx context.Context, tried *catalog.SavedReport, deliveries []catalog.Delivery, failures []error) (records []client.Delivery, err error) {
 	err = p.amend(ctx, scheduler, func(cat *catalog.Catalog) (*catalog.Change, error) {
 		change, saved := &catalog.Change{}, *cmp.Or(cat.SavedReports[tried.Key()], &catalog.SavedReport{})
 		saved.Pending, records = slices.Clone(saved.Pending), nil
 		for i, delivery := range deliveries {
-			outcome, cause := client.DeliverySent, ""
-			if failures[i] != nil {
-				outcome, cause = client.DeliveryFailed, failures[i].Error()
-			}
+			outcome, cause := outcomeOf(failures[i])
 			// It is not pending if it was sent on request, or removed meanwhile.
 			if at := slices.IndexFunc(saved.Pending, func(d catalog.Delivery) bool { return d.ID == delivery.ID }); at >= 0 {
 				change.SavedReports = []*catalog.SavedReport{&saved}
-				if errors.Is(failures[i], notify.ErrTooSoon) { // it was no try
-					outcome, saved.Pending[at].Tries, saved.Pending[at].NextTry = client.DeliveryRetrying, delivery.Tries-1, p.now().Add(time.Minute).UnixMilli()
-				} else if failures[i] == nil || notify.IsFinal(failures[i]) || delivery.Tries > len(retryWaits) {
+				if p.retries(&saved.Pending[at], delivery, failures[i]) {
+					outcome = client.DeliveryRetrying
+				} else {
 					saved.Pending = slices.Delete(saved.Pending, at, at+1)
-				} else if outcome = client.DeliveryRetrying; saved.Pending[at].Tries == delivery.Tries { // else another node has taken over
-					saved.Pending[at].NextTry = p.now().Add(retryWaits[delivery.Tries-1]).UnixMilli()
 				}
 			}
 			records = append(records, p.record(change, tried, delivery, outcome, cause))

@@ -32,7 +32,7 @@ var Dimensions = []Dimension{
 	{Name: "placement", Meaning: "Where the ad was shown"},
 	{Name: "geo", Meaning: "The shopper's region"},
 	{Name: "os", Meaning: "The shopper's operating system"},
-	{Name: "type", Meaning: "The event's type; or credit, commission or new_user, for what is derived from events", values: slices.Concat(event.TypeNames, event.DerivedNames)},
+	{Name: "type", Meaning: "The event's type; or credit, commission, slot or new_user, for what is derived from events", values: slices.Concat(event.TypeNames, event.DerivedNames)},
 	{Name: "status", Meaning: "What became of the event", values: event.StatusNames},
 	{Name: "reason", Meaning: "The rule that gave it that status", values: event.ReasonNames()},
 	{Name: "rule", Meaning: "The list, own rule or finding that refused it; or, if it is valid, the rule in shadow mode that would have"},

@@ -88,7 +88,7 @@ func gross(t event.Type) sum {
 }
 
 func charged(columns string, conditions ...string) sum {
-	return total(typesOf(event.Impression, event.Click, event.Commission), columns, conditions...)
+	return total(typesOf(event.Impression, event.Click, event.Commission, event.Slot), columns, conditions...)
 }
 
 func credited(columns string, conditions ...string) sum {
@@ -141,7 +141,7 @@ var Metrics = []Metric{
 	{Name: "frequency", Meaning: "Their impressions ÷ reach", Kind: table.Number, sum: sum{source: viewers, columns: "sign"}, per: &reach, times: million},
 
 	{Name: "spend", Meaning: "Money charged, less refunds", Kind: table.Money, sum: spend},
-	{Name: "cash_spend", Meaning: "The part of spend paid in cash", Kind: table.Money, sum: charged("cash", isBilled)},
+	{Name: "cash_spend", Meaning: "The part of spend paid in cash or on credit", Kind: table.Money, sum: charged("cash", isBilled)},
 	{Name: "bonus_spend", Meaning: "The part of spend paid in bonus", Kind: table.Money, sum: charged("bonus", isBilled)},
 	{Name: "gross_spend", Meaning: "Money charged, before refunds", Kind: table.Money, sum: charged("cash + bonus + refund")},
 	{Name: "refunds", Meaning: "Money returned, on the day of its click or impression", Kind: table.Money, sum: charged("refund")},

@@ -6,11 +6,14 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/permille/permille/internal/auction"
+	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/frequency"
 	"github.com/permille/permille/internal/ledger"
@@ -46,9 +49,10 @@ type Engine struct {
 }
 
 const (
-	refreshInterval = 100 * time.Millisecond
-	learnInterval   = time.Hour
-	firstLearnTime  = 10 * time.Second
+	refreshInterval  = 100 * time.Millisecond
+	bookingsInterval = 30 * time.Second
+	learnInterval    = time.Hour
+	firstLearnTime   = 10 * time.Second
 )
 
 // Start returns an engine that is ready for auctions. The catalog must have a token key.
@@ -70,6 +74,7 @@ func Start(ctx context.Context, runtime stream.Runtime, view Viewer, now func() 
 	e.background.Go(func() { e.recorder.run(ctx) })
 	e.background.Go(func() { repeat(ctx, refreshInterval, e.follow) })
 	e.background.Go(func() { repeat(ctx, refreshInterval, e.followPeople) })
+	e.background.Go(func() { repeat(ctx, bookingsInterval, e.followBookings) })
 	e.background.Go(func() { repeat(ctx, retry, e.learn) })
 	return e, nil
 }
@@ -103,9 +108,14 @@ func (e *Engine) Refresh(ctx context.Context) error {
 	if old.Catalog == cat {
 		return nil
 	}
-	// The watcher hears of every change to a book, but must first be told how a new one stands.
+	// The watcher hears of every change to a book, but must first be told how a new one stands, or one with a new budget.
 	query := ledger.Query{LevelsAt: e.now().UnixMilli()}
-	query.Accounts, query.Campaigns = added(old.Catalog.Advertisers, cat.Advertisers), added(old.Catalog.Campaigns, cat.Campaigns)
+	query.Accounts = unheard(old.Catalog.Advertisers, cat.Advertisers, func(a *catalog.Advertiser) bool {
+		return a.MonthlyBudget != catalog.Budget{} || len(a.Activities) > 0
+	})
+	query.Campaigns = unheard(old.Catalog.Campaigns, cat.Campaigns, func(c *catalog.Campaign) bool {
+		return c.MonthlyBudget != catalog.Budget{} || c.BudgetsGroups()
+	})
 	if len(query.Accounts)+len(query.Campaigns) > 0 {
 		if _, err := e.runtime.Read(ctx, query); err != nil {
 			return err
@@ -115,15 +125,34 @@ func (e *Engine) Refresh(ctx context.Context) error {
 	return nil
 }
 
-func added[T any](old, now map[string]*T) (ids []string) {
-	if len(now) > len(old) { // nothing is ever removed
-		for id := range now {
-			if old[id] == nil {
+// unheard returns the ids of the objects that are new, or have changed and have more books than the usual ones.
+func unheard[T any](old, now map[string]*T, hasMore func(*T) bool) (ids []string) {
+	if reflect.ValueOf(old).UnsafePointer() != reflect.ValueOf(now).UnsafePointer() {
+		for id, object := range now {
+			if was := old[id]; was == nil || was != object && hasMore(object) {
 				ids = append(ids, id)
 			}
 		}
 	}
 	return ids
+}
+
+// followBookings asks what bookings leave of today's budgets. They took their share long before, so no charge tells of it.
+func (e *Engine) followBookings(ctx context.Context) time.Duration {
+	cat, query := e.runtime.Catalog(), ledger.Query{LevelsAt: e.now().UnixMilli()}
+	for _, bookings := range cat.OpenBookings {
+		for _, booking := range bookings {
+			query.Campaigns = append(query.Campaigns, booking.Campaign)
+			for account := range cat.Lineage(booking.Advertiser) {
+				query.Accounts = append(query.Accounts, account.ID)
+			}
+		}
+	}
+	slices.Sort(query.Accounts)
+	if query.Accounts = slices.Compact(query.Accounts); query.Accounts != nil {
+		_, _ = e.runtime.Read(ctx, query) // the ledger keeps the budgets anyway, and the next round asks again
+	}
+	return bookingsInterval
 }
 
 // Flush returns once the requests and bids of the auctions so far are durable.

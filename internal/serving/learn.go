@@ -42,11 +42,12 @@ func (e *Engine) observe(facts []event.Fact, levels []ledger.Level) {
 		if f.Served == 0 {
 			continue
 		}
+		meter := index.Meter(id).OfAd(f.Text[event.Item], f.Text[event.Creative])
 		if f.Type == event.Impression && !strings.HasPrefix(f.Text[event.ID], e.mark) { // served by another node
-			index.Meter(id).Served(now, f.Price)
+			meter.Served(now, f.Price)
 		}
 		if f.Pricing.Pays(f.Type) {
-			index.Meter(id).Charged(now, f.Served, f.Price)
+			meter.Charged(now, f.Served, f.Price)
 		}
 	}
 }

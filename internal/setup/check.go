@@ -132,6 +132,7 @@ func (p *planner) checkAdvertiser(line int, advertiser *catalog.Advertiser) {
 	if advertiser.SpendsParentFunds && advertiser.OpeningBalance != (catalog.Funds{}) {
 		p.problem(line, "%s spends its parent's funds, so it can have no opening_balance", advertiser.ID)
 	}
+	p.checkTerms(line, advertiser)
 	for _, window := range []*calendar.Span{advertiser.Attribution.ClickWindow, advertiser.Attribution.ViewWindow} {
 		if window != nil {
 			within(p, line, "an attribution window", *window, 0, calendar.Span(90*calendar.DayMillis))
@@ -179,6 +180,9 @@ func (p *planner) checkWhole(next *catalog.Catalog) {
 	if p.problems != nil {
 		return
 	}
+	if p.change.Advertisers != nil {
+		p.checkActivities(next, ids)
+	}
 	for _, check := range p.later {
 		check(next)
 	}
@@ -190,8 +194,8 @@ func (p *planner) checkWhole(next *catalog.Catalog) {
 	openings := map[string]money.Micros{}
 	for _, id := range ids {
 		old, now, root := p.old.Advertisers[id], next.Advertisers[id], next.Root(id)
-		if openings[root] += now.OpeningBalance.Cash + now.OpeningBalance.Bonus; openings[root] > money.Max {
-			p.problem(lineOf(id), "the opening balances in the tree of %s are over the limit of %s", root, money.Max)
+		if openings[root] += now.OpeningBalance.Cash + now.OpeningBalance.Bonus + now.CreditLimit; openings[root] > money.Max {
+			p.problem(lineOf(id), "the opening balances and credit limits in the tree of %s are over the limit of %s", root, money.Max)
 			return
 		}
 		lock := func(refusal string) { p.lock(catalog.Lock{Accounts: []string{id}, Refusal: refusal}) }

@@ -50,7 +50,7 @@ func WriteSheet(campaign *catalog.Campaign, write func(cells []string) error) (e
 	row(campaignRow, campaign)
 	eachOf(campaign.Negatives, negativeRow, row)
 	for g := range campaign.Groups {
-		if group = &campaign.Groups[g]; group.ID != catalog.DefaultGroup || group.Bid != 0 || group.Status != catalog.Active || group.Ads == nil {
+		if group = &campaign.Groups[g]; group.ID != catalog.DefaultGroup || group.Bid != 0 || group.Budgeted() || group.Status != catalog.Active || group.Ads == nil {
 			row(groupRow, group)
 		}
 		eachOf(group.Negatives, negativeRow, row)

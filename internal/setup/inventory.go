@@ -11,6 +11,7 @@ func (p *planner) readPlacement(id string, line int, pairs []pair) {
 	old := p.old.Placements[id]
 	next, _ := update(p, old, pairs)
 	p.checkSize(line, next.Width, next.Height)
+	p.checkSlots(line, next)
 	if record(p, catalog.Step{Kind: "placement", ID: id}, old, next) {
 		p.change.Placements = append(p.change.Placements, next)
 	}

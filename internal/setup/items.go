@@ -25,6 +25,8 @@ func (p *planner) admitItem(key string, line int, old, item any) {
 	case *catalog.Group:
 		p.checkIDOf(line, "a group's id", item.ID)
 		p.checkCount(line, "negatives", len(item.Negatives), maxTargets)
+	case *catalog.Activity:
+		p.admitActivity(line, item)
 	case *catalog.Ad:
 		p.admitAd(line, old.(catalog.Ad), item)
 	case *catalog.Keyword:

@@ -22,6 +22,7 @@ type itemKind struct {
 
 var itemKinds = map[reflect.Type]itemKind{
 	reflect.TypeFor[catalog.Group]():        {[]string{"id"}, true, catalog.Group{}},
+	reflect.TypeFor[catalog.Activity]():     {[]string{"id"}, true, catalog.Activity{}},
 	reflect.TypeFor[catalog.Ad]():           {[]string{"item", "creative"}, true, catalog.Ad{}},
 	reflect.TypeFor[catalog.Offer]():        {[]string{"seller"}, true, catalog.Offer{}},
 	reflect.TypeFor[catalog.Keyword]():      {[]string{"text", "match"}, false, catalog.Keyword{}},
@@ -41,6 +42,8 @@ func label(item any) string {
 	switch item := item.(type) {
 	case *catalog.Group:
 		return "group " + item.ID
+	case *catalog.Activity:
+		return "activity " + item.ID
 	case *catalog.Ad:
 		if item.Creative != "" {
 			return strings.TrimSuffix("ad "+item.Item, " ") + " with creative " + item.Creative

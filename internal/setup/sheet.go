@@ -24,7 +24,8 @@ var sheetColumns = []source.SheetColumn{
 	{Name: "premium", Kind: source.AmountCell}, {Name: "bid", Kind: source.AmountCell}, {Name: "status", Kind: source.PlainCell},
 	{Name: "remove", Kind: source.FlagCell}, {Name: "name", Kind: source.TextCell}, {Name: "pricing", Kind: source.PlainCell},
 	{Name: "commission", Kind: source.PercentCell},
-	{Name: "daily_budget", Kind: source.AmountCell}, {Name: "total_budget", Kind: source.AmountCell}, {Name: "pacing", Kind: source.PlainCell},
+	{Name: "daily_budget", Kind: source.AmountCell}, {Name: "monthly_budget", Kind: source.AmountCell},
+	{Name: "total_budget", Kind: source.AmountCell}, {Name: "pacing", Kind: source.PlainCell},
 	{Name: "start", Kind: source.DateCell}, {Name: "end", Kind: source.DateCell}, {Name: "hours", Kind: source.ListCell},
 	{Name: "platforms", Kind: source.ListCell}, {Name: "geos", Kind: source.ListCell}, {Name: "placements", Kind: source.ListCell},
 	{Name: "audiences", Kind: source.ListCell}, {Name: "excluded_audiences", Kind: source.ListCell},
@@ -37,8 +38,8 @@ type rowKind struct {
 }
 
 var (
-	campaignRow = &rowKind{"a campaign", strings.Fields("bid status name pricing commission daily_budget total_budget pacing start end hours platforms geos placements audiences excluded_audiences")}
-	groupRow    = &rowKind{"a group", strings.Fields("group bid status remove")}
+	campaignRow = &rowKind{"a campaign", strings.Fields("bid status name pricing commission daily_budget monthly_budget total_budget pacing start end hours platforms geos placements audiences excluded_audiences")}
+	groupRow    = &rowKind{"a group", strings.Fields("group bid status daily_budget monthly_budget total_budget remove")}
 	adRow       = &rowKind{"an ad", strings.Fields("group item creative bid status remove")}
 	keywordRow  = &rowKind{"a keyword", strings.Fields("group item creative keyword match premium remove")}
 	categoryRow = &rowKind{"a category", strings.Fields("group item creative category premium remove")}

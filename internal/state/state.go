@@ -59,6 +59,14 @@ const (
 	Revisions
 	ReplacedCredits
 	ReversedCommissions
+	Groups
+	GroupDays
+	Activities
+	ActivityDays
+	Traces
+	Bookings
+	Notices
+	Noticed
 )
 
 // Range is a table's keys of one period. Keeping a period together on disk spares old periods from
@@ -80,6 +88,9 @@ func (r Range) Prefix() (prefix [RangeBytes]byte) {
 
 // Shard is one of 256 fixed groups of keys. Partitions own whole shards, so state can move between them.
 type Shard uint8
+
+// Shards is how many there are.
+const Shards = 256
 
 // ShardOf returns the shard of a visitor or a root account.
 func ShardOf(owner string) Shard {

@@ -139,6 +139,9 @@ var Journal = Table[ledger.Posting]{Name: "journal", Columns: []postingColumn{
 	{Name: "ref", Text: func(p *ledger.Posting) string { return p.Ref }},
 	{Name: "author", Text: func(p *ledger.Posting) string { return p.Author }},
 	{Name: "amount", Int: func(p *ledger.Posting) int64 { return int64(p.Amount) }},
+	{Name: "activity", Text: func(p *ledger.Posting) string { return p.Activity }},
+	{Name: "reason", Text: func(p *ledger.Posting) string { return p.Reason }},
+	{Name: "expires", Int: func(p *ledger.Posting) int64 { return p.Expires }},
 }}
 
 // Rejects has a row for every line that could not be read.

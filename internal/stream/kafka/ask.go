@@ -12,6 +12,7 @@ import (
 
 	"github.com/permille/permille/internal/ledger"
 	"github.com/permille/permille/internal/person"
+	"github.com/permille/permille/internal/state"
 	"github.com/permille/permille/internal/warehouse"
 )
 
@@ -160,12 +161,20 @@ const maxNamed = 1500
 // Read implements stream.Runtime.
 func (r *Runtime) Read(ctx context.Context, query ledger.Query) (ledger.Standing, error) {
 	cat, requests := r.Catalog(), map[int32]*request{}
-	partOf := func(advertiser string) *ledger.Query {
-		partition := r.topics.partitionOf(ledger.Shard(cat, advertiser))
+	part := func(shard state.Shard) *ledger.Query {
+		partition := r.topics.partitionOf(shard)
 		if requests[partition] == nil {
 			requests[partition] = &request{Query: &ledger.Query{LevelsAt: query.LevelsAt}}
 		}
 		return requests[partition].Query
+	}
+	partOf := func(advertiser string) *ledger.Query { return part(ledger.Shard(cat, advertiser)) }
+	for shard, after := range query.NoticesAfter {
+		part := part(shard)
+		if part.NoticesAfter == nil {
+			part.NoticesAfter = map[state.Shard]int64{}
+		}
+		part.NoticesAfter[shard] = after
 	}
 	for _, id := range query.Accounts {
 		part := partOf(id)
@@ -190,6 +199,7 @@ func (r *Runtime) Read(ctx context.Context, query ledger.Query) (ledger.Standing
 	replies, err := r.askLedger(ctx, requests)
 	for _, part := range replies {
 		standing.Before[part.Partition], standing.Levels = part.Standing.Before[0], append(standing.Levels, part.Standing.Levels...)
+		standing.Notices = append(standing.Notices, part.Standing.Notices...)
 		maps.Copy(standing.Accounts, part.Standing.Accounts)
 		maps.Copy(standing.Campaigns, part.Standing.Campaigns)
 	}

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/ledger"
 	"github.com/permille/permille/internal/wire"
@@ -56,8 +57,9 @@ type news struct {
 }
 
 func (n *news) addLevel(l *ledger.Level) {
-	data := wire.AppendBool(wire.AppendBool(wire.AppendString(n.levels, l.ID), l.Campaign), l.Daily)
-	n.levels = wire.AppendInt(wire.AppendInt(wire.AppendInt(data, int64(l.Day)), l.Spent), l.Funds)
+	data := wire.AppendInt(wire.AppendString(wire.AppendInt(n.levels, int(l.Of.Tier)), l.Of.Name), int(l.Period))
+	data = wire.AppendInt(wire.AppendBool(data, l.Frozen), int64(l.Day))
+	n.levels = wire.AppendInt(wire.AppendInt(wire.AppendInt(data, l.Spent), l.Funds), l.Credit)
 }
 
 func (n *news) bytes() int { return len(n.levels) + len(n.facts.data) }
@@ -73,8 +75,8 @@ func readNews(facts []event.Fact, levels []ledger.Level, body []byte) ([]event.F
 	whole := wire.NewReader(body)
 	r := wire.NewReader(whole.Bytes()) // a watcher keeps the ids
 	for len(r.Rest()) > 0 {
-		l := ledger.Level{ID: r.Text(), Campaign: r.Bool(), Daily: r.Bool(), Day: calendar.Day(r.Int())}
-		wire.ReadInts(r, &l.Spent, &l.Funds)
+		l := ledger.Level{Of: catalog.SpenderID{Tier: catalog.Tier(r.Int()), Name: r.Text()}, Period: ledger.Period(r.Int()), Frozen: r.Bool(), Day: calendar.Day(r.Int())}
+		wire.ReadInts(r, &l.Spent, &l.Funds, &l.Credit)
 		levels = append(levels, l)
 	}
 	if err := r.Err(); err != nil {

@@ -153,7 +153,7 @@ func (r *Runtime) Execute(ctx context.Context, command *ledger.Command) (ledger.
 	if err != nil {
 		return ledger.Answer{}, err
 	}
-	if command.Move != nil && !j.answer.Repeated {
+	if command.Refund == nil && !j.answer.Repeated {
 		// A later build may run the command again. Log the answer before anyone acts on it.
 		if _, err := r.do(ctx, &job{record: &record{Answer: &givenAnswer{Record: j.number, Answer: j.answer}}}); err != nil {
 			return ledger.Answer{}, err
