@@ -211,7 +211,7 @@ func TestTheIndexAgreesWithAPlainScan(t *testing.T) {
 		first.Settings.Auction.CategoryReserves = map[string]money.Micros{"z": 20 * cent}
 		for _, id := range sellers {
 			first.Advertisers, w.funds[id] = append(first.Advertisers, &catalog.Advertiser{ID: id}), rapid.SampledFrom([]money.Micros{money.Unit, money.Unit, 22 * cent, 0}).Draw(t, "funds")
-			pacer.Observe([]ledger.Level{{Of: catalog.SpenderID{Name: id}, Funds: w.funds[id]}})
+			pacer.Observe([]ledger.Level{{Of: catalog.SpenderID{Name: id}, Funds: ledger.Amount(w.funds[id])}})
 		}
 		w.cat = w.cat.With(first)
 		for round := range int64(6) {

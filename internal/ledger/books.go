@@ -201,7 +201,7 @@ func (s *Stage) daybook(of *book, day calendar.Day) *daybook {
 	if d == nil {
 		d = &daybook{day: day}
 		d.page, _ = s.load(id, of.Advertiser, []*money.Micros{&d.spent})
-		d.level = func() Level { return Level{Of: of.SpenderID, Period: Daily, Day: day, Spent: d.spent} }
+		d.level = func() Level { return Level{Of: of.SpenderID, Period: Daily, Day: day, Spent: Amount(d.spent)} }
 		s.books.openDays[id] = d
 	}
 	return d
@@ -224,7 +224,7 @@ func (s *Stage) monthbook(of *book, day calendar.Day) *daybook {
 			}
 			m.spent += spent
 		}
-		m.level = func() Level { return Level{Of: of.SpenderID, Period: Monthly, Day: first, Spent: m.spent} }
+		m.level = func() Level { return Level{Of: of.SpenderID, Period: Monthly, Day: first, Spent: Amount(m.spent)} }
 		s.books.openDays[id] = m
 	}
 	return m

@@ -29,11 +29,16 @@ func (c *Command) Account() string {
 	return c.Move.Account
 }
 
+// Amount is micros that JSON carries as a number. A money.Micros there could be neither negative nor over money.Max.
+type Amount money.Micros
+
+func (a Amount) String() string { return money.Micros(a).String() }
+
 // Answer is what came of a command.
 type Answer struct {
 	Refusal  *fault.Error `json:"refusal,omitempty"`
 	Entry    int64        `json:"entry,omitempty"`
-	Amount   money.Micros `json:"amount"`
+	Amount   Amount       `json:"amount"`
 	Balance  Balance      `json:"balance"`
 	Repeated bool         `json:"repeated,omitempty"`
 }
@@ -61,7 +66,7 @@ func (s *Stage) refundCommand(command *Command) Answer {
 	if !found {
 		return Answer{Refusal: fault.New(fault.NotFound, "no valid click on an ad has the id %s", fault.Quote(ref.ID))}
 	}
-	return Answer{Amount: amount, Repeated: len(s.output.Corrections) == 0}
+	return Answer{Amount: Amount(amount), Repeated: len(s.output.Corrections) == 0}
 }
 
 // receipt is what is remembered under a ref.

@@ -87,7 +87,7 @@ func (s *Stage) move(command *Command, given *Answer) Answer {
 		return Answer{Refusal: refusal}
 	}
 	e := entry{kind: m.Kind, ref: command.Ref, author: command.Author, reason: m.Reason, expires: m.Expires}
-	answer, posted := Answer{Amount: money.Micros(m.Amount)}, len(s.output.Postings)
+	answer, posted := Answer{Amount: Amount(m.Amount)}, len(s.output.Postings)
 	switch m.Kind {
 	case TopUp, Adjustment:
 		s.payIn(e, s.potOf(m), m.funds())
@@ -100,7 +100,7 @@ func (s *Stage) move(command *Command, given *Answer) Answer {
 	case Chargeback:
 		answer.Amount, answer.Repeated = s.chargeBack(e, m, account)
 	case Close:
-		answer.Amount = s.close(e, account, given)
+		answer.Amount = Amount(s.close(e, account, given))
 	case Reopen:
 		s.books.change(&account.page)
 		account.closed = 0
@@ -164,10 +164,11 @@ func (s *Stage) refuseChargeback(m *Move) *fault.Error {
 }
 
 // chargeBack takes a top-up's cash from where it was paid in, and then from the free cash. The rest is a debt.
-func (s *Stage) chargeBack(e entry, m *Move, account *book) (amount money.Micros, repeated bool) {
+func (s *Stage) chargeBack(e entry, m *Move, account *book) (_ Amount, repeated bool) {
 	paid, _ := s.receipt(m.Account, m.TopUp)
-	if amount = money.Micros(cmp.Or(m.Amount, paid.Move.Amount-paid.Reversed)); amount == 0 {
-		return money.Micros(paid.Reversed), true
+	amount := money.Micros(cmp.Or(m.Amount, paid.Move.Amount-paid.Reversed))
+	if amount == 0 {
+		return Amount(paid.Reversed), true
 	}
 	paid.Reversed += int64(amount)
 	s.keepReceipt(m.TopUp, paid)
@@ -179,7 +180,7 @@ func (s *Stage) chargeBack(e entry, m *Move, account *book) (amount money.Micros
 	}
 	s.payIn(e, pot, earmarked.negated())
 	s.payIn(e, account, wallet{Cash: earmarked.Cash - amount})
-	return amount, false
+	return Amount(amount), false
 }
 
 // close pays out all of an account's cash, which it returns, and cancels its bonus.
@@ -193,7 +194,7 @@ func (s *Stage) close(e entry, account *book, given *Answer) (paidOut money.Micr
 		}
 	}
 	if given != nil { // what the caller was told has left the bank
-		s.payIn(e, account, wallet{Cash: paidOut - given.Amount})
+		s.payIn(e, account, wallet{Cash: paidOut - money.Micros(given.Amount)})
 	}
 	s.cancelBonus(e, pots)
 	s.use(account.Name)

@@ -83,13 +83,13 @@ type Level struct {
 	Period Period
 	Frozen bool         // an account that is closed or in debt
 	Day    calendar.Day // the first of the period
-	Spent  money.Micros
-	Funds  money.Micros // an account's that are not earmarked; a campaign's or an activity's that are
-	Credit money.Micros // that an account has used
+	Spent  Amount
+	Funds  Amount // an account's that are not earmarked; a campaign's or an activity's that are
+	Credit Amount // that an account has used
 }
 
 func (b *book) currentLevel() Level {
-	return Level{Of: b.SpenderID, Spent: b.spent, Funds: b.pot().total(), Credit: b.credit, Frozen: b.frozen()}
+	return Level{Of: b.SpenderID, Spent: Amount(b.spent), Funds: Amount(b.pot().total()), Credit: Amount(b.credit), Frozen: b.frozen()}
 }
 
 // Standing answers a Query.

@@ -17,6 +17,12 @@ import (
 func TestOnACluster(t *testing.T) {
 	for _, test := range []func(*testing.T){
 		TestClicksThatArriveAtOnceNeverOverspendABudget,
+		TestRandomMoneyAgreesWithASimpleModel,
+		TestABudgetAtAnyLevelStopsItsAdsAndARefundStartsThem,
+		TestCorrectionsFreeTheBudgetsAndFundsThatPaid,
+		TestCreditIsSpentLastAndAChargebackStopsTheAds,
+		TestWebhooksHearOnceOfMoneyThatRunsOut,
+		TestABookedAdWinsAndEachSlotIsChargedCreditedOrReleased,
 		TestEveryLevelOfAReportAgrees,
 		TestRefundsShowOnTheClicksDayInEveryBreakdown,
 		TestARepeatAcrossMidnightIsNotBilledOnceItsDayIsForgotten,

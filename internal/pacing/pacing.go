@@ -63,13 +63,13 @@ func (p *purse) observe(level ledger.Level) {
 	known := p.day(level.Day)
 	switch level.Period {
 	case ledger.Total:
-		p.spent, p.funds, p.credit, p.frozen = level.Spent, level.Funds, level.Credit, level.Frozen
+		p.spent, p.funds, p.credit, p.frozen = money.Micros(level.Spent), money.Micros(level.Funds), money.Micros(level.Credit), level.Frozen
 		return
 	case ledger.Monthly:
 		known = &p.months[calendar.UTC.Time(level.Day.Start()).Month()%2]
 	}
 	if level.Day >= known.day {
-		*known = daySpend{level.Day, level.Spent}
+		*known = daySpend{level.Day, money.Micros(level.Spent)}
 	}
 }
 

@@ -23,7 +23,7 @@ func spendByHour(t *testing.T, change string) (spend [24]float64) {
 	cat := catalog.New().With(&parsed)
 	meter := pacer.Meter(cat, cat.Campaigns["c"])
 	midnight := time.Date(2027, 5, 10, 0, 0, 0, 0, meter.Zone().Location()).UnixMilli()
-	pacer.Observe([]ledger.Level{{Of: catalog.SpenderID{Name: "a"}, Funds: 1000 * money.Unit}})
+	pacer.Observe([]ledger.Level{{Of: catalog.SpenderID{Name: "a"}, Funds: ledger.Amount(1000 * money.Unit)}})
 	var spent money.Micros
 	for now := midnight; now < midnight+calendar.DayMillis; now += 300 {
 		if meter.campaign.RunsAt(meter.Zone(), now) {
@@ -32,8 +32,8 @@ func spendByHour(t *testing.T, change string) (spend [24]float64) {
 		}
 		day := meter.Zone().Day(now)
 		pacer.Observe([]ledger.Level{
-			{Of: catalog.SpenderID{Tier: catalog.CampaignTier, Name: "c"}, Period: ledger.Daily, Day: day, Spent: spent},
-			{Of: catalog.SpenderID{Name: "a"}, Period: ledger.Daily, Day: day, Spent: spent},
+			{Of: catalog.SpenderID{Tier: catalog.CampaignTier, Name: "c"}, Period: ledger.Daily, Day: day, Spent: ledger.Amount(spent)},
+			{Of: catalog.SpenderID{Name: "a"}, Period: ledger.Daily, Day: day, Spent: ledger.Amount(spent)},
 		})
 		spend[(now-midnight)/calendar.HourMillis] = float64(spent) / float64(money.Unit)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/ledger"
+	"github.com/permille/permille/internal/money"
 )
 
 // Terms returns an account's credit line, budgets and activities. It goes by way of JSON, in which the API's names are the catalog's.
@@ -75,7 +76,7 @@ func showBudget(of catalog.Spender, level ledger.Level) client.Budget {
 	row.Campaign, row.Group, row.Activity = of.Parts()
 	budget := [...]catalog.Budget{ledger.Total: of.Total, ledger.Daily: of.Daily, ledger.Monthly: of.Monthly}[level.Period]
 	if limit, limited := budget.Limit(); limited {
-		row.Limit, row.Left = limit.String(), budget.Left(level.Spent).String()
+		row.Limit, row.Left = limit.String(), budget.Left(money.Micros(level.Spent)).String()
 	}
 	if of.Tier != catalog.AccountTier && level.Funds != 0 {
 		row.Earmarked = level.Funds.String()
