@@ -25,6 +25,7 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"mixed", (*suite).mixed},
 	{"hot", (*suite).hot},
+	{"accounts", (*suite).accounts},
 	{"http", (*suite).http},
 	{"report", (*suite).report},
 	{"fresh", (*suite).fresh},

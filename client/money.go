@@ -24,7 +24,7 @@ type Account struct {
 	Expiring    string     `json:"expiring" doc:"The part of the bonus that has an expiry date"`
 	NextExpiry  *time.Time `json:"next_expiry,omitempty" doc:"When the first of that is cancelled"`
 	Closed      bool       `json:"closed"`
-	AsOf        *time.Time `json:"as_of,omitempty" doc:"When a stale balance was last brought up to date"`
+	AsOf        *time.Time `json:"as_of,omitempty" doc:"When a stale balance was last brought up to date. It does not tell available, expiring or closed"`
 }
 
 // Accounts yields every account, sorted by id. If stale, it does not wait for what is still being processed.

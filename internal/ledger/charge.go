@@ -14,8 +14,7 @@ func (s *Stage) charge(f *event.Fact) payment {
 	if !f.Pricing.Pays(f.Type) || f.Price == 0 {
 		return payment{}
 	}
-	var levels [4]level
-	t := s.tillFor(f, levels[:0])
+	t := s.tillFor(f, s.levels[:0])
 	campaign := t.levels[0]
 
 	due, cut := f.Price, money.Micros(0)

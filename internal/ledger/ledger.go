@@ -47,6 +47,7 @@ type Stage struct {
 	books            books
 	scratch, encoded []byte
 	wanted           []state.Key
+	levels           [8]level // room for a charge's till
 
 	step    Step
 	output  Output

@@ -81,6 +81,33 @@ func TestAMillionImpressionsCostExactlyAThousandTimesTheirPrice(t *testing.T) {
 	}
 }
 
+type watchedStore struct {
+	state.Map
+	tables map[state.Table]int
+}
+
+func (w watchedStore) Get(key state.Key) []byte { w.tables[state.Table(key[0])]++; return nil }
+
+func (w watchedStore) Put(key state.Key, _ []byte) { w.tables[state.Table(key[0])]++ }
+
+func TestAPlainClickTouchesOneKeyAndAllocatesNothing(t *testing.T) {
+	b, store := newBench(&catalog.Campaign{Pricing: catalog.Pricing(event.CPC), DailyBudget: budget(money.Max)}), watchedStore{tables: map[state.Table]int{}}
+	b.Stage = New(store)
+	b.move(Move{Kind: TopUp, Amount: int64(money.Max)}, nil)
+	facts := make([]event.Fact, 1000)
+	for i := range facts {
+		facts[i] = b.fact(event.Click, fmt.Sprint(i), 0, 1)
+	}
+	if allocations := testing.AllocsPerRun(1, func() { b.Bill(b.next(), facts) }); allocations > 20 {
+		t.Errorf("1,000 clicks made %v allocations", allocations)
+	}
+	for table, uses := range store.tables {
+		if table != state.Clicks && uses > 20 {
+			t.Errorf("1,000 clicks used the table %d %d times", table, uses)
+		}
+	}
+}
+
 // The model is the rules of money for one campaign, with no regard for speed.
 func TestTheLedgerAgreesWithASimpleModel(t *testing.T) {
 	type charge struct {
@@ -162,6 +189,10 @@ func TestAnAnswerThatWasGivenStandsWhenTheCommandIsRunAgain(t *testing.T) {
 	// Each now stands for a build under which the events before the command cost something else.
 	if poor.move(withdrawal, &paid) != paid || poor.journal[Cash] != 0 || poor.journal[Debt] != -20 {
 		t.Errorf("money that was paid out is not in the journal: %v", poor.journal)
+	}
+	closed := newBench(&catalog.Campaign{})
+	if closed.move(Move{Kind: TopUp, Amount: 50}, nil); closed.move(Move{Kind: Close}, &paid) != paid || closed.journal[Bank] != 20 {
+		t.Errorf("closing did not pay out what it had said: %v", closed.journal)
 	}
 	if rich.move(withdrawal, &refused) != refused || rich.journal[Cash] != 130 {
 		t.Errorf("a refused withdrawal took money: %v", rich.journal)

@@ -44,7 +44,7 @@ func (s *shop) entries(id string, kinds ...string) (lines []string) {
 
 func TestABudgetAtAnyLevelStopsItsAdsAndARefundStartsThem(t *testing.T) {
 	s := openMarket(t, "advertisers: [{id: ann, activities: [{id: sale, campaigns: [boots]}], campaigns: [{id: boots, pacing: asap}]}]")
-	outcome := func() string { s.settle(); return s.outcomes(search("trail boots", "u")) }
+	outcome := func() string { return s.settledOutcomes("trail boots") }
 	levels := []string{"%s", "activities: [{id: sale, %s}]", "campaigns: [{id: boots, %s}]", "campaigns: [{id: boots, groups: [{id: default, %s}]}]"}
 	for i, level := range levels {
 		for p, period := range periods {
@@ -109,7 +109,7 @@ func TestCorrectionsFreeTheBudgetsAndFundsThatPaid(t *testing.T) {
 
 func TestCreditIsSpentLastAndAChargebackStopsTheAds(t *testing.T) {
 	s := openMarket(t, "advertisers: [{id: cy, credit_limit: 3, campaigns: [{id: hats, pricing: cpc, bid: 2, ads: [{item: hat, keywords: [hats]}]}]}]")
-	outcome := func() string { s.settle(); return s.outcomes(search("hats", "u")) }
+	outcome := func() string { return s.settledOutcomes("hats") }
 	equal(t, "on credit alone", outcome(), "hats won 0.01")
 	s.topUp("cy", client.TopUp{Amount: "1"}, "card-1")
 	s.send(series(3, click("c", "hats", "2027-05-10T11:00:00Z"))...)
@@ -205,4 +205,11 @@ func TestWebhooksHearOnceOfMoneyThatRunsOut(t *testing.T) {
 		outcomes = append(outcomes, d.Outcome)
 	}
 	rows(t, outcomes, "retrying", "retrying", "sent", "sent", "sent", "sent")
+}
+
+// settledOutcomes runs an auction once the ledger has had all that was sent.
+func (s *shop) settledOutcomes(query string) string {
+	s.t.Helper()
+	s.csv("", "events")
+	return s.outcomes(search(query, "u"))
 }

@@ -85,7 +85,9 @@ func (p *Platform) Accounts(ctx context.Context, caller Caller, paging Paging, s
 	page := newPager[client.Account](paging)
 	for i := 0; i < len(ids) && err == nil; i++ {
 		account := showAccount(cat.Advertisers[ids[i]], balances[ids[i]])
-		account.AsOf = asOf
+		if account.AsOf = asOf; stale { // the journal does not tell these
+			account.Available, account.Expiring = "", ""
+		}
 		err = page.add(account, ids[i])
 	}
 	return &page.Page, err
