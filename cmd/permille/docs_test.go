@@ -29,7 +29,9 @@ func TestTheDocsExamplesWork(t *testing.T) {
 	script.WriteString("exec permille report --format csv\nstdout '^7,1,2,2,2,1.354$'\nexec permille apply --data other page.yaml\n")
 	script.WriteString("exec permille apply --data other audiences.yaml\nexec permille import --data other sale.csv\n" +
 		"exec permille report --data other --by campaign --metrics sales --model linear --format csv\nstdout '^again,40.00\\nspring,40.00$'\n")
+	script.WriteString("exec permille apply --data booked bookings.yaml\n")
 	runScript(t, script.String(), map[string]string{
+		"bookings.yaml":       blocks(t, "docs/bookings.md", "yaml")[0],
 		"examples/setup.yaml": read(t, "examples/setup.yaml"), "examples/events.jsonl": read(t, "examples/events.jsonl"),
 		"page.yaml":      blocks(t, "docs/setup.md", "yaml")[0],
 		"audiences.yaml": blocks(t, "docs/attribution.md", "yaml")[0], "sale.csv": blocks(t, "docs/attribution.md", "csv")[0],

@@ -42,7 +42,9 @@ const (
 	UnknownCampaign
 	NoFunds
 	DailyBudget
+	MonthlyBudget
 	TotalBudget
+	Undelivered
 	Stale
 	CustomRule
 	AddressDevices
@@ -55,8 +57,6 @@ const (
 	QuickInstall
 	NoImpression
 	NoBid
-	MonthlyBudget
-	Undelivered
 )
 
 var reasons = [...]struct {

@@ -13,7 +13,12 @@ import (
 // reservation is what is remembered of a booking.
 type reservation struct {
 	Refusal *fault.Error `json:"refusal,omitempty"`
-	Held    []*[4]int64  `json:"held,omitempty"` // each slot's payment, or nil once it is settled
+	Held    []*heldSlot  `json:"held,omitempty"` // nil for one that is settled
+}
+
+type heldSlot struct {
+	Paid     [4]Amount `json:"paid"`
+	OnCredit Amount    `json:"on_credit,omitempty"` // of its free cash
 }
 
 // postBooking brings the money to what a booking says: it holds all of it the first time, and then settles each slot
@@ -34,11 +39,7 @@ func (s *Stage) postBooking(b *catalog.Booking, given *Answer) Answer {
 	}
 	for i, held := range r.Held {
 		if held != nil && b.Slots[i].State != catalog.Held {
-			var paid payment
-			for fund, amount := range paid.amounts() {
-				*amount = money.Micros(held[fund])
-			}
-			s.settle(b, b.Slots[i], paid)
+			s.settle(b, b.Slots[i], held)
 			r.Held[i] = nil
 		}
 	}
@@ -91,15 +92,19 @@ func borrow(spent *money.Micros, amount money.Micros) (undo func()) {
 }
 
 // hold pays for each slot as a charge would, but into the fund held.
-func (s *Stage) hold(b *catalog.Booking) (held []*[4]int64) {
+func (s *Stage) hold(b *catalog.Booking) (held []*heldSlot) {
 	var t till
 	var all movement
 	for _, slot := range b.Slots {
 		f := s.slotFact(b, slot)
 		t = s.tillFor(f, nil)
 		paid := t.split(slot.Price)
-		all.add(s.spend(&t, f, paid))
-		held = append(held, &[4]int64{int64(paid.free.Cash), int64(paid.free.Bonus), int64(paid.earmarked.Cash), int64(paid.earmarked.Bonus)})
+		moved := s.spend(&t, f, paid)
+		all.add(moved)
+		held = append(held, &heldSlot{OnCredit: Amount(-moved.credit)})
+		for fund, amount := range paid.amounts() {
+			held[len(held)-1].Paid[fund] = Amount(*amount)
+		}
 	}
 	s.postHeld(Hold, b, &t, all)
 	return held
@@ -116,8 +121,12 @@ func (s *Stage) postHeld(kind Kind, b *catalog.Booking, t *till, m movement) {
 }
 
 // settle ends a slot's hold. One that has passed is charged from the funds that were held, so that its entry
-// shows cash and bonus as every charge does; and is then refunded if it was not delivered.
-func (s *Stage) settle(b *catalog.Booking, slot catalog.Slot, paid payment) {
+// shows cash, bonus and credit as every charge does; and is then refunded if it was not delivered.
+func (s *Stage) settle(b *catalog.Booking, slot catalog.Slot, held *heldSlot) {
+	var paid payment
+	for fund, amount := range paid.amounts() {
+		*amount = money.Micros(held.Paid[fund])
+	}
 	f := s.slotFact(b, slot)
 	t := s.openTill(s.step.Catalog.Campaigns[b.Campaign], f.Time, nil)
 	if slot.State == catalog.Cancelled {
@@ -126,8 +135,10 @@ func (s *Stage) settle(b *catalog.Booking, slot catalog.Slot, paid payment) {
 		return
 	}
 	f.Seq = s.step.SeqOf(len(s.output.Postings))
-	s.postHeld(Release, b, &t, movement{payment: paid})
-	s.postSpend(entry{kind: Charge, day: t.levels[0].day.day, ref: b.ID}, t.campaign, movement{payment: paid.negated()})
+	freed := movement{payment: paid, credit: min(money.Micros(held.OnCredit), t.payer.credit)} // what has been repaid since is cash
+	freed.free.Cash -= freed.credit
+	s.postHeld(Release, b, &t, freed)
+	s.postSpend(entry{kind: Charge, day: t.levels[0].day.day, ref: b.ID}, t.campaign, movement{payment: freed.negated(), credit: -freed.credit})
 	if slot.State == catalog.Charged {
 		paid.bill(f)
 	} else {

@@ -54,6 +54,10 @@ func TestEveryRouteNeedsAKeyWithTheRightRole(t *testing.T) {
 		"create-campaign": "advertiser", "update-campaign": "advertiser", "upload-campaigns": "advertiser",
 		"list-creatives": "advertiser", "get-creative": "advertiser", "create-creative": "advertiser", "update-creative": "advertiser", "review-creative": "",
 		"list-products": "events advertiser", "get-product": "events advertiser", "upload-products": "events",
+		"adjust": "finance", "charge-back": "finance", "close-account": "finance", "reopen-account": "finance", "update-terms": "finance",
+		"get-terms": "finance advertiser", "list-budgets": "finance advertiser", "get-calendar": "finance advertiser",
+		"book": "finance advertiser", "list-bookings": "finance advertiser", "cancel-booking": "finance advertiser",
+		"set-webhook": "advertiser", "delete-webhook": "advertiser", "list-webhooks": "finance advertiser",
 		"list-placements": "advertiser", "get-serving": "advertiser", "stop": "", "resume": "", "stop-placement": "", "resume-placement": "",
 	}
 	s := open(t, node.Config{}, twoShops)

@@ -86,6 +86,17 @@ func TestABookedAdWinsAndEachSlotIsChargedCreditedOrReleased(t *testing.T) {
 	s.verify()
 }
 
+func TestASlotThatWasBookedOnCreditIsChargedToIt(t *testing.T) {
+	s := openMarket(t, billboard, "advertisers: [{id: cy, credit_limit: 9, opening_balance: {cash: 4}, campaigns: [{id: late, pricing: cpt}]}]")
+	must(s.Book(t.Context(), days("late", "05-11", "05-11"), ""))
+	s.topUp("cy", client.TopUp{Amount: "1"}, "")
+	s.setClock("2027-05-12T00:00:00Z")
+	s.send(client.Event{ID: "i", Type: "impression", Time: at("2027-05-11T10:00:00Z"), Campaign: "late", Placement: "7"})
+	s.check(s.node.SettleDue(t.Context()))
+	rows(t, s.entries("cy", "hold", "charge"), "hold held 10.00", "hold cash -4.00", "hold credit -6.00", "charge revenue 10.00", "charge cash -5.00", "charge credit -5.00")
+	s.verify()
+}
+
 func TestOfManyWhoAskForASlotAtOnceOneGetsIt(t *testing.T) {
 	s := openMarket(t, billboard)
 	var asking sync.WaitGroup

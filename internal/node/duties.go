@@ -23,7 +23,7 @@ func (n *Node) duties() []duty {
 	return []duty{
 		{10 * time.Minute, 24 * time.Hour, "housekeeping failed", n.Housekeep},
 		{0, 5 * time.Second, "saved reports could not be delivered", n.DeliverDue},
-		{5 * time.Second, 30 * time.Second, "booked slots or expired bonus could not be settled", n.SettleDue},
+		{30 * time.Second, 30 * time.Second, "booked slots or expired bonus could not be settled", n.SettleDue},
 		{0, 5 * time.Second, "webhooks could not be called", n.CallWebhooks},
 		{time.Second, 5 * time.Second, "a source's folder could not be read", n.ReadFolders},
 		{time.Minute, time.Minute, "the audit failed", inSpareTime(n.AuditNew)},

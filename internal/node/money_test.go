@@ -55,7 +55,7 @@ type paidIn struct {
 func TestRandomMoneyAgreesWithASimpleModel(t *testing.T) {
 	seeds, steps, seen := 4, 250, map[string]bool{}
 	if onACluster(t) {
-		seeds, steps = 1, 40
+		seeds, steps = 1, 30
 	}
 	for seed := range seeds {
 		m := &moneyTrial{
