@@ -81,7 +81,8 @@ func (b *builder) addAd(c *campaign, ad *catalog.Ad, plain posting) {
 	if plain.pricing == event.CPT {
 		b.file(nameKey(banner, viaBooking, c.ID), plain)
 		return
-	} else if plain.pricing == event.CPS { // it bids what a sale of its product would pay
+	}
+	if plain.pricing == event.CPS { // it bids what a sale of its product would pay
 		plain.bid, plain.raised = 0, false
 		if product := b.product(c, ad.Item); product != nil && b.cat.OfferOf(product, c.Advertiser) != nil {
 			plain.bid = c.Commission.Of(b.cat.OfferOf(product, c.Advertiser).Price)

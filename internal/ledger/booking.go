@@ -27,11 +27,12 @@ func (s *Stage) postBooking(b *catalog.Booking, given *Answer) Answer {
 	key := state.NewKey(state.Bookings, Shard(s.step.Catalog, b.Advertiser), b.ID)
 	var r reservation
 	stored := s.store.Get(key)
-	if stored != nil {
+	switch {
+	case stored != nil:
 		must(json.Unmarshal(stored, &r))
-	} else if given != nil {
+	case given != nil:
 		r.Refusal = given.Refusal
-	} else {
+	default:
 		r.Refusal = s.refuseBooking(b)
 	}
 	if stored == nil && r.Refusal == nil {

@@ -110,8 +110,8 @@ func (b *book) pot() wallet {
 	return b.funds.earmarked
 }
 
-// payIn moves money between the outside world and a pot, and returns the entry's number.
-func (s *Stage) payIn(e entry, pot *book, funds wallet) int64 {
+// payIn moves money between the outside world and a pot.
+func (s *Stage) payIn(e entry, pot *book, funds wallet) {
 	cat := s.step.Catalog
 	id, p := cat.Payer(pot.Advertiser), payment{free: funds}
 	if pot.Tier != catalog.AccountTier {
@@ -130,7 +130,7 @@ func (s *Stage) payIn(e entry, pot *book, funds wallet) int64 {
 	}
 	e.day = s.today(id)
 	e.campaign, _, e.activity = pot.Parts()
-	return s.post(e, fundLines(id, s.deposit(id, p), line{id, source, -funds.Cash}, line{id, Promotions, -funds.Bonus}))
+	s.post(e, fundLines(id, s.deposit(id, p), line{id, source, -funds.Cash}, line{id, Promotions, -funds.Bonus}))
 }
 
 // earmark adds to what a campaign or an activity has. Its payer's book must count it too.

@@ -86,9 +86,9 @@ func fundLines(advertiser string, p movement, more ...line) []line {
 		line{advertiser, Credit, p.credit}, line{advertiser, Debt, p.debt})
 }
 
-// post appends an entry to the journal and returns its number. One that does not balance is a bug,
+// post appends an entry to the journal. One that does not balance is a bug,
 // and halts the stage before anything of this step is committed.
-func (s *Stage) post(e entry, lines []line) int64 {
+func (s *Stage) post(e entry, lines []line) {
 	number, sum := s.step.SeqOf(len(s.output.Postings)), money.Micros(0)
 	for _, l := range lines {
 		if sum += l.amount; l.amount != 0 {
@@ -102,7 +102,6 @@ func (s *Stage) post(e entry, lines []line) int64 {
 	if sum != 0 {
 		panic(fmt.Sprintf("ledger: a %s entry is out of balance by %s", e.kind, sum))
 	}
-	return number
 }
 
 // postSpend journals a change to a payer's funds against its campaign's revenue.

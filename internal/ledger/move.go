@@ -30,14 +30,14 @@ type Move struct {
 }
 
 func (m Move) String() string {
-	if m.Kind == Close || m.Kind == Reopen {
-		return "to " + string(m.Kind) + " the account"
-	}
 	text := fmt.Sprintf("a %s of %s", m.Kind, money.Micros(m.Amount))
-	if m.Kind == Adjustment {
-		text = "an" + text[1:]
-	} else if m.Kind == Chargeback {
+	switch m.Kind {
+	case Close, Reopen:
+		return "to " + string(m.Kind) + " the account"
+	case Chargeback:
 		return "a chargeback of " + fault.Quote(m.TopUp)
+	case Adjustment:
+		text = "an" + text[1:]
 	}
 	if m.Bonus {
 		text += " in bonus"

@@ -24,6 +24,9 @@ func TestVerifyNamesEachKindOfDifference(t *testing.T) {
 		"entry 5 is out of balance by 0.0000": {Postings: []ledger.Posting{{Entry: 5, Account: ledger.Bank, Amount: 1}}},
 		"oak holds 9.00 cash":                 {Postings: []ledger.Posting{{Advertiser: "oak", Account: ledger.Cash, Amount: 1}, {Account: ledger.Bank, Amount: -1}}},
 		"the budgets of desks count 1.00":     {Postings: []ledger.Posting{{Campaign: "desks", Account: ledger.Revenue, Amount: 1}, {Account: ledger.Bank, Amount: -1}}},
+		"adds up to 0.000001, 0.00 and 0.00":  {Postings: []ledger.Posting{{Advertiser: "oak", Account: ledger.Credit, Amount: -1}, {Account: ledger.Bank, Amount: 1}}},
+		"adds up to 0.00, 0.000001 and 0.00":  {Postings: []ledger.Posting{{Advertiser: "oak", Account: ledger.Debt, Amount: -1}, {Account: ledger.Bank, Amount: 1}}},
+		"adds up to 0.00, 0.00 and 0.000001":  {Postings: []ledger.Posting{{Advertiser: "oak", Account: ledger.Held, Amount: 1}, {Account: ledger.Bank, Amount: -1}}},
 		"the facts of desks differ":           {Facts: []event.Fact{strayFact}},
 	} {
 		must := func(_ any, err error) {
