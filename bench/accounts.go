@@ -42,8 +42,8 @@ func (s *suite) accounts(ctx context.Context) (err error) {
 	}
 	length := time.Duration(0.9 * float64(w.expected.Events) / accountsRate * float64(time.Second))
 	delays := make([]float64, length/operationInterval)
+	var operations errgroup.Group
 	err = underLoad(ctx, running, w, ends, accountsRate, func(*prober) error {
-		var operations errgroup.Group
 		started := time.Now()
 		for n := range delays {
 			due := started.Add(time.Duration(n) * operationInterval) // timed from then, so a stall counts against all that it holds up
@@ -53,9 +53,9 @@ func (s *suite) accounts(ctx context.Context) (err error) {
 				return operate(ctx, running.Client, n)
 			})
 		}
-		return operations.Wait()
+		return nil
 	})
-	if err != nil {
+	if err = errors.Join(err, operations.Wait()); err != nil {
 		return err
 	} else if books, err := running.Verify(ctx); err != nil || !books.OK {
 		return errors.Join(err, errors.New("the books do not agree"))

@@ -28,7 +28,7 @@ type Catalog struct {
 	Bookings     map[string]*Booking
 	OpenBookings map[string][]*Booking // by placement: those with money still to move
 	Webhooks     map[string]*Webhook   // by Key
-	Calls        map[string]*Call
+	Calls        map[int]*Call
 	webhooksOf   map[string][]*Webhook
 
 	CreditsViews    bool // some advertiser has a view window

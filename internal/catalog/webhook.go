@@ -20,6 +20,7 @@ func (w *Webhook) removed() bool { return w.Deleted }
 // Call is one notice on its way to one webhook.
 type Call struct {
 	Delivery
+	Number     int             `json:"number"` // the lowest that was free, since a checkpoint keeps something of every key that was ever used
 	Webhook    string          `json:"webhook"`
 	Advertiser string          `json:"advertiser,omitempty"` // the webhook's owner
 	Notice     json.RawMessage `json:"notice,omitempty"`     // a ledger.Notice

@@ -55,7 +55,7 @@ func (p *Platform) takeNotices(ctx context.Context) (found bool, err error) {
 		return false, err
 	}
 	return true, p.amend(ctx, scheduler, func(cat *catalog.Catalog) (*catalog.Change, error) {
-		change := &catalog.Change{Upkeep: new(*cat.Upkeep)}
+		change, number := &catalog.Change{Upkeep: new(*cat.Upkeep)}, 0
 		change.Upkeep.Noticed = noticed(cat)
 		for _, n := range standing.Notices {
 			if n.Number != change.Upkeep.Noticed[n.Shard]+1 { // another node was first
@@ -65,7 +65,12 @@ func (p *Platform) takeNotices(ctx context.Context) (found bool, err error) {
 			encoded, _ := json.Marshal(n) // it holds only texts and numbers
 			for _, w := range cat.WebhooksFor(n.Advertiser) {
 				if slices.Contains(w.Events, n.Event) && n.Time >= w.Created-time.Minute.Milliseconds() { // clocks differ
-					change.Calls = append(change.Calls, &catalog.Call{Delivery: catalog.Delivery{ID: newID(), Due: n.Time}, Webhook: w.ID, Advertiser: w.Advertiser, Notice: encoded})
+					for number++; cat.Calls[number] != nil; {
+						number++
+					}
+					change.Calls = append(change.Calls, &catalog.Call{
+						Delivery: catalog.Delivery{ID: newID(), Due: n.Time}, Number: number, Webhook: w.ID, Advertiser: w.Advertiser, Notice: encoded,
+					})
 				}
 			}
 		}
@@ -74,7 +79,7 @@ func (p *Platform) takeNotices(ctx context.Context) (found bool, err error) {
 }
 
 func ended(call *catalog.Call) *catalog.Call {
-	return &catalog.Call{Delivery: catalog.Delivery{ID: call.ID}, Ended: true}
+	return &catalog.Call{Number: call.Number, Ended: true}
 }
 
 func (p *Platform) claimCalls(ctx context.Context) (claimed []*catalog.Call, err error) {
@@ -125,7 +130,7 @@ func (p *Platform) makeCalls(ctx context.Context, calls []*catalog.Call) (err er
 			change := &catalog.Change{}
 			for i, call := range calls {
 				outcome, cause := outcomeOf(failures[i])
-				if pending := cat.Calls[call.ID]; pending != nil { // else its webhook was deleted meanwhile
+				if pending := cat.Calls[call.Number]; pending != nil && pending.ID == call.ID { // else its webhook was deleted meanwhile
 					if pending = new(*pending); p.retries(&pending.Delivery, call.Delivery, failures[i]) {
 						outcome = client.DeliveryRetrying
 					} else {
