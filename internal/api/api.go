@@ -66,6 +66,8 @@ func New(operations *platform.Platform, localKey string) http.Handler {
 	s.addReportRoutes()
 	s.addSavedRoutes()
 	s.addMoneyRoutes()
+	s.addStatementRoutes()
+	s.addClosingRoutes()
 	s.addAdminRoutes()
 	s.addCatalogRoutes()
 	s.addDocsRoutes()

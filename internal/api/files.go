@@ -37,13 +37,17 @@ func spool(fill func(io.Writer) error) (_ *io.SectionReader, _ io.Closer, err er
 // download writes the file to disk first. A failure then gets its error and not half a file,
 // and a slow reader holds up no query.
 func download(name, format string, columns []table.Column, asOf time.Time, rows func(write func([]string) error) error) (*huma.StreamResponse, error) {
-	content, file, err := spool(func(out io.Writer) error { return table.WriteFile(out, format, columns, rows) })
+	return downloadFile(name, format, table.ContentTypes[format], asOf, func(out io.Writer) error { return table.WriteFile(out, format, columns, rows) })
+}
+
+func downloadFile(name, format, contentType string, asOf time.Time, fill func(io.Writer) error) (*huma.StreamResponse, error) {
+	content, file, err := spool(fill)
 	if err != nil {
 		return nil, errorFor(err)
 	}
 	return &huma.StreamResponse{Body: func(out huma.Context) {
 		defer file.Close()
-		out.SetHeader("Content-Type", table.ContentTypes[format])
+		out.SetHeader("Content-Type", contentType)
 		out.SetHeader("Content-Length", strconv.FormatInt(content.Size(), 10))
 		if !asOf.IsZero() {
 			out.SetHeader(client.AsOfHeader, asOf.Format(time.RFC3339Nano))

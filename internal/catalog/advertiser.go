@@ -20,6 +20,9 @@ type Advertiser struct {
 	TotalBudget       Budget        `json:"total_budget,omitzero"`
 	Attribution       Attribution   `json:"attribution,omitzero"`
 	Emails            []Mailbox     `json:"emails,omitempty"` // where mail for it may go
+
+	Billing Party          `json:"billing,omitzero"`
+	TaxRate *money.Percent `json:"tax_rate,omitempty"` // if not the platform's
 }
 
 // Funds is money by kind.

@@ -111,7 +111,7 @@ func (c *Catalog) BlockOn(e *event.Event) string {
 	return ""
 }
 
-// Run is a replay that was applied, or an hourly check that found something.
+// Run is a replay or a bulk refund that was applied, or an hourly check that found something.
 type Run struct {
 	ID      string `json:"id"`
 	State   string `json:"state"`
@@ -121,6 +121,7 @@ type Run struct {
 	Author  string `json:"author,omitempty"`
 	Started int64  `json:"started"`
 	Summary string `json:"summary,omitempty"`
+	Request string `json:"request,omitempty"` // a bulk refund's digest of what it was asked
 }
 
 // The states of a run.

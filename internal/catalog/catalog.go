@@ -36,6 +36,11 @@ type Catalog struct {
 	Runs         map[string]*Run
 	Upkeep       *Upkeep
 
+	ClosedDays   map[calendar.Day]*ClosedDay
+	ClosedMonths map[string]*ClosedMonth
+	Channels     map[string]*Channel
+	Settlements  map[string]*Settlement // by Key
+
 	behavioural map[string][]*Audience // by advertiser
 	blocks      blocks
 }

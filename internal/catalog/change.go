@@ -32,6 +32,11 @@ type Change struct {
 	SavedReports []*SavedReport `json:"saved_reports,omitempty"`
 	Allowances   []*Allowance   `json:"allowances,omitempty"`
 
+	ClosedDays   []*ClosedDay   `json:"closed_days,omitempty"`
+	ClosedMonths []*ClosedMonth `json:"closed_months,omitempty"`
+	Channels     []*Channel     `json:"channels,omitempty"`
+	Settlements  []*Settlement  `json:"settlements,omitempty"`
+
 	AddressLists []*AddressList `json:"address_lists,omitempty"`
 	Findings     []*Finding     `json:"findings,omitempty"`
 	Runs         []*Run         `json:"runs,omitempty"`
@@ -93,6 +98,14 @@ var collections = []interface {
 		func(c *Catalog) *map[string]*SavedReport { return &c.SavedReports }, (*SavedReport).Key},
 	collection[string, *Allowance]{"allowance", func(c *Change) *[]*Allowance { return &c.Allowances },
 		func(c *Catalog) *map[string]*Allowance { return &c.Allowances }, func(a *Allowance) string { return a.Advertiser }},
+	collection[calendar.Day, *ClosedDay]{"closed-day", func(c *Change) *[]*ClosedDay { return &c.ClosedDays },
+		func(c *Catalog) *map[calendar.Day]*ClosedDay { return &c.ClosedDays }, func(d *ClosedDay) calendar.Day { return d.Day }},
+	collection[string, *ClosedMonth]{"closed-month", func(c *Change) *[]*ClosedMonth { return &c.ClosedMonths },
+		func(c *Catalog) *map[string]*ClosedMonth { return &c.ClosedMonths }, func(m *ClosedMonth) string { return m.Month }},
+	collection[string, *Channel]{"channel", func(c *Change) *[]*Channel { return &c.Channels },
+		func(c *Catalog) *map[string]*Channel { return &c.Channels }, func(c *Channel) string { return c.ID }},
+	collection[string, *Settlement]{"settlement", func(c *Change) *[]*Settlement { return &c.Settlements },
+		func(c *Catalog) *map[string]*Settlement { return &c.Settlements }, (*Settlement).Key},
 	collection[string, *AddressList]{"address-list", func(c *Change) *[]*AddressList { return &c.AddressLists },
 		func(c *Catalog) *map[string]*AddressList { return &c.AddressLists }, func(l *AddressList) string { return l.ID }},
 	collection[string, *Finding]{"finding", func(c *Change) *[]*Finding { return &c.Findings },

@@ -16,6 +16,7 @@ type Settings struct {
 	Auction  Auction       `json:"auction"`
 	Rules    Rules         `json:"rules"`
 	Audit    Audit         `json:"audit"`
+	Finance  Finance       `json:"finance"`
 
 	// TrustedProxies are believed when they say, in X-Forwarded-For, whom they forward for.
 	TrustedProxies []Network `json:"trusted_proxies,omitempty"`
@@ -108,7 +109,8 @@ func DefaultSettings() *Settings {
 			InstallWindow:     calendar.Span(7 * calendar.DayMillis),
 			Lateness:          calendar.Span(calendar.HourMillis),
 		},
-		Audit: defaultAudit,
+		Audit:   defaultAudit,
+		Finance: Finance{CloseAfter: calendar.Span(calendar.HourMillis)},
 	}
 }
 

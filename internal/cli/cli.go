@@ -53,6 +53,7 @@ type commands struct {
 	peopleCommands
 	auditCommands
 	repairCommands
+	financeCommands
 	Keys keyCommand `cmd:"" name:"key" help:"Manage API keys."`
 }
 

@@ -55,6 +55,7 @@ const (
 	QuickInstall
 	NoImpression
 	NoBid
+	Disputed
 )
 
 var reasons = [...]struct {
@@ -72,6 +73,7 @@ var reasons = [...]struct {
 	ImpressionFlood: {"impression_flood", Invalid, "The visitor already had too many valid impressions on that UTC day."},
 	TooOld:          {"too_old", Invalid, "Its source's ids of that day were forgotten as it arrived, so it may be a repeat."},
 	Refunded:        {"refunded", Invalid, "The click was taken back."},
+	Disputed:        {"disputed", Invalid, "It was among a set of charges that were refunded together."},
 	Stale:           {"stale", Invalid, "It came too long after its ad was served."},
 	CustomRule:      {"rule", Invalid, "It met one of the operator's own rules."},
 	AddressDevices:  {"address_devices", Invalid, "Too many devices clicked from its address."},

@@ -26,6 +26,7 @@ func (n *Node) duties() []duty {
 		{time.Second, 5 * time.Second, "a source's folder could not be read", n.ReadFolders},
 		{time.Minute, time.Minute, "the audit failed", inSpareTime(n.AuditNew)},
 		{5 * time.Minute, 5 * time.Minute, "the hourly check failed", inSpareTime(n.CheckClosedHours)},
+		{time.Minute, time.Minute, "the day could not be closed", inSpareTime(n.CloseDueDays)},
 	}
 }
 
@@ -65,3 +66,6 @@ func (n *Node) AuditNew(ctx context.Context) error { return n.platform.AuditNew(
 
 // CheckClosedHours checks the hours that have closed since it last did.
 func (n *Node) CheckClosedHours(ctx context.Context) error { return n.platform.CheckClosedHours(ctx) }
+
+// CloseDueDays closes the books of the days that have ended.
+func (n *Node) CloseDueDays(ctx context.Context) error { return n.platform.CloseDueDays(ctx) }

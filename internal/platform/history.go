@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/books"
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/setup"
 )
@@ -22,7 +23,7 @@ func (p *Platform) History(ctx context.Context, caller Caller, filter client.His
 	l := listing{
 		columns: "time, author, action, kind, id, advertiser, details",
 		targets: []any{&time, &change.Author, &change.Action, &change.Kind, &change.ID, &change.Advertiser, &details},
-		table:   "changes", where: "kind <> ? AND ? IN ('', kind) AND ? IN ('', id)", args: []any{deliveryKind, filter.Kind, filter.ID},
+		table:   "changes", where: "kind NOT IN (?, ?) AND ? IN ('', kind) AND ? IN ('', id)", args: []any{deliveryKind, books.InvoiceKind, filter.Kind, filter.ID},
 	}
 	if err := l.narrow(cat, caller, filter.Advertiser); err != nil {
 		return nil, err

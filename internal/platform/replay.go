@@ -59,6 +59,8 @@ func (p *Platform) runFor(caller Caller, request client.ReplayRequest) (*catalog
 			return nil, nil, err
 		case request.Span != (client.Span{}) || request.Rules != "":
 			return nil, nil, fault.New(fault.InvalidRequest, "a run is resumed with its own span and rules")
+		case run.Request != "":
+			return nil, nil, fault.New(fault.NotAllowed, "%s is a bulk refund; to finish it, ask for it again with the same ref", run.ID)
 		case run.State != catalog.RunApplying:
 			return nil, nil, fault.New(fault.NotAllowed, "the run %s is %s, so there is nothing to resume", run.ID, run.State)
 		}
@@ -92,9 +94,11 @@ func (p *Platform) runFor(caller Caller, request client.ReplayRequest) (*catalog
 func (p *Platform) newRunID() string { return p.now().UTC().Format("20060102-150405-") + newID()[:4] }
 
 func (p *Platform) saveRun(ctx context.Context, author string, run *catalog.Run) error {
-	return p.amend(ctx, author, func(*catalog.Catalog) (*catalog.Change, error) {
-		return &catalog.Change{Runs: []*catalog.Run{new(*run)}, Steps: []catalog.Step{{Action: run.State, Kind: "run", ID: run.ID, Details: []string{run.Summary}}}}, nil
-	})
+	return p.amend(ctx, author, func(*catalog.Catalog) (*catalog.Change, error) { return runChange(run), nil })
+}
+
+func runChange(run *catalog.Run) *catalog.Change {
+	return &catalog.Change{Runs: []*catalog.Run{new(*run)}, Steps: []catalog.Step{{Action: run.State, Kind: "run", ID: run.ID, Details: []string{run.Summary}}}}
 }
 
 func (p *Platform) plan(ctx context.Context, cat *catalog.Catalog, s span) (*repair.Plan, error) {
@@ -130,7 +134,7 @@ func (p *Platform) Rollback(ctx context.Context, caller Caller, id string) (*cli
 	found, err := find("run", id, p.runtime.Catalog().Runs)
 	if err != nil {
 		return nil, err
-	} else if found.Rules == nil {
+	} else if found.Rules == nil && found.Request == "" {
 		return nil, fault.New(fault.NotAllowed, "%s is a check, and made no corrections", id)
 	}
 	run, result := *found, &client.Rollback{}

@@ -60,6 +60,7 @@ func (p *planner) checkSettings(settings *catalog.Settings) {
 	within(p, line, "rules.lateness", rules.Lateness, second, maxLateness)
 	p.checkOwnRules(line, &rules)
 	p.checkAudit(p.lines[[2]string{"setting", "audit"}], settings.Audit)
+	p.checkFinance(p.lines[[2]string{"setting", "finance"}], settings.Finance)
 
 	auction, line := settings.Auction, p.lines[[2]string{"setting", "auction"}]
 	within(p, line, "auction.slots_per_seller", auction.SlotsPerSeller, 0, 1000)

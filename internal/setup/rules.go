@@ -19,7 +19,7 @@ const (
 // shadowable are the reasons whose rules can be tried in shadow mode.
 var shadowable = func() (names []string) {
 	for reason, name := range event.ReasonNames() {
-		if r := event.Reason(reason); r.Status() == event.Invalid && r != event.TooOld && r != event.Refunded && r != event.CustomRule {
+		if r := event.Reason(reason); r.Status() == event.Invalid && r != event.TooOld && r != event.Refunded && r != event.Disputed && r != event.CustomRule {
 			names = append(names, name)
 		}
 	}

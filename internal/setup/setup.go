@@ -83,7 +83,7 @@ func Read(cat *catalog.Catalog, name string, data []byte) (*Plan, error) {
 func (p *planner) readRoot(node *yaml.Node) {
 	settings, pairs := draft(p.old.Settings), p.pairs(node, 0)
 	lists := p.object(pairs, reflect.ValueOf(settings).Elem(), reflect.ValueOf(*catalog.DefaultSettings()),
-		"placements", "audiences", "products", "advertisers", "sources")
+		"placements", "audiences", "products", "advertisers", "sources", "channels")
 	for _, setting := range pairs {
 		p.lines[[2]string{"setting", setting.key.Value}] = setting.key.Line
 	}
@@ -98,6 +98,7 @@ func (p *planner) readRoot(node *yaml.Node) {
 	p.recordProducts()
 	p.each(lists, "advertisers", "advertiser", p.readAdvertiser)
 	p.each(lists, "sources", "source", p.readSource)
+	p.each(lists, "channels", "channel", p.readChannel)
 }
 
 func (p *planner) settings() *catalog.Settings { return cmp.Or(p.change.Settings, p.old.Settings) }
@@ -146,6 +147,7 @@ func (p *planner) readAdvertiser(id string, line int, pairs []pair) {
 		p.notes = append(p.notes, p.where(line)+id+" exists, so its opening_balance is ignored; top it up instead")
 	}
 	p.checkAdvertiser(line, next)
+	p.checkBilling(line, next)
 	if record(p, catalog.Step{Kind: "advertiser", ID: id, Advertiser: id}, old, next) {
 		p.change.Advertisers = append(p.change.Advertisers, next)
 	}
