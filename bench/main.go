@@ -34,6 +34,7 @@ var benchmarks = []benchmark{
 	{"first-seen", (*suite).firstSeen},
 	{"cluster", (*suite).cluster},
 	{"formats", (*suite).formats}, // last, since Linux counts the memory that it takes in the peak of every later child
+	{"closing", (*suite).closing}, // likewise; it reports no peak
 }
 
 // suite is one run. Benchmarks share its inputs and measurements, so each is made once.

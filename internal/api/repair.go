@@ -14,7 +14,7 @@ func (s *server) addRepairRoutes() {
 		return s.platform.Replay(ctx, caller, in.Body)
 	})
 
-	handle(s, s.operation("GET /v1/runs", "list-runs", "List the replays that were applied, and the checks that found something", adminOnly),
+	handle(s, s.operation("GET /v1/runs", "list-runs", "List the replays and bulk refunds that were applied, and the checks that found something", adminOnly),
 		func(_ context.Context, _ platform.Caller, in *Paging) (*client.Page[client.Run], error) {
 			return s.platform.Runs(platform.Paging(*in))
 		})

@@ -43,7 +43,7 @@ func (b *Books) CloseMonth(ctx context.Context, month calendar.Days, acceptDiffe
 	if err != nil {
 		return nil, err
 	}
-	last := cmp.Or(b.cat.ClosedMonths[(month.First-1).Month().String()], &catalog.ClosedMonth{})
+	last := cmp.Or(b.cat.ClosedMonths[(month.First-1).WholeMonth().String()], &catalog.ClosedMonth{})
 	i := &issue{Books: b, date: b.cat.Settings.Timezone.Day(now), closed: &catalog.ClosedMonth{
 		Month: month.String(), Seller: b.cat.Settings.Finance.Company, LastInvoice: last.LastInvoice, LastCreditNote: last.LastCreditNote, At: now, Author: author,
 	}}
@@ -65,9 +65,9 @@ func (b *Books) CloseMonth(ctx context.Context, month calendar.Days, acceptDiffe
 
 func (b *Books) checkMonth(month calendar.Days, acceptDifferences bool) error {
 	refuse := func(format string, args ...any) error { return fault.New(fault.NotAllowed, format, args...) }
-	next := b.closed.First.Month()
+	next := b.closed.First.WholeMonth()
 	for b.cat.ClosedMonths[next.String()] != nil {
-		next = (next.Last + 1).Month()
+		next = (next.Last + 1).WholeMonth()
 	}
 	switch due := b.cat.Settings.Timezone.Time(b.bounds(month.Last).Until); {
 	case len(b.cat.ClosedDays) == 0:
@@ -106,7 +106,7 @@ func (b *Books) bills(ctx context.Context, month calendar.Days) (bills []*bill, 
 		if day == noDay {
 			bill.before += part.paid
 			return nil
-		} else if own := day.Month().String(); len(bill.months) == 0 || bill.months[len(bill.months)-1].month != own {
+		} else if own := day.WholeMonth().String(); len(bill.months) == 0 || bill.months[len(bill.months)-1].month != own {
 			bill.months = append(bill.months, spend{month: own})
 		}
 		sum := &bill.months[len(bill.months)-1]

@@ -56,9 +56,10 @@ func (b *Books) Summary(ctx context.Context, days calendar.Days) (*client.Financ
 			paidBy, holding = "cash_revenue", "unspent_prepayments"
 		case isBonus(fund):
 			paidBy, holding = "bonus_spent", "unspent_bonus"
-		case fund == "credit" || fund == "debt":
-			holding = fund + "_owed"
-			balance.Neg(balance)
+		case fund == "credit":
+			holding, balance = "credit_owed", balance.Neg(balance)
+		case fund == "debt": // nothing is paid from it, but a refund of cash may repay it
+			paidBy, holding, balance = "cash_revenue", "debt_owed", balance.Neg(balance)
 		}
 		switch held.add(holding, balance); {
 		case change.Sign() == 0:

@@ -11,10 +11,10 @@ type Days struct{ First, Last Day }
 
 const monthLayout = "2006-01"
 
-// Month returns the month that a day is in.
-func (d Day) Month() Days {
-	first := d.startOf("month")
-	return Days{first, (first + 31).startOf("month") - 1}
+// WholeMonth returns the days of the day's month.
+func (d Day) WholeMonth() Days {
+	first, next := d.Month()
+	return Days{first, next - 1}
 }
 
 // ParseMonth reads a month such as 2026-03.
@@ -23,7 +23,7 @@ func ParseMonth(text string) (Days, error) {
 	if err != nil {
 		return Days{}, fmt.Errorf("%.40q is not a month such as 2026-03", text)
 	}
-	return UTCDay(date.UnixMilli()).Month(), nil
+	return UTCDay(date.UnixMilli()).WholeMonth(), nil
 }
 
 // ParseDays reads a month, a day, or two days with .. between them.
@@ -50,7 +50,7 @@ func (d Days) String() string {
 	switch {
 	case d.First == d.Last:
 		return d.First.String()
-	case d == d.First.Month():
+	case d == d.First.WholeMonth():
 		return UTC.Time(d.First.Start()).Format(monthLayout)
 	}
 	return d.First.String() + ".." + d.Last.String()

@@ -40,6 +40,12 @@ func (p Period) Days(today Day) (first, last Day) {
 	}
 }
 
+// Month returns the first day of the day's month, and that of the next.
+func (d Day) Month() (first, next Day) {
+	first = d.startOf("month")
+	return first, (first + 31).startOf("month")
+}
+
 func (d Day) startOf(unit string) Day {
 	date := UTC.Time(d.Start())
 	if unit == "week" {

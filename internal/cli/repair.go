@@ -12,8 +12,8 @@ import (
 
 type repairCommands struct {
 	Replay   replayCommand   `cmd:"" existing:"" help:"Judge stored events again, and show what would change."`
-	Rollback rollbackCommand `cmd:"" existing:"" help:"Undo a replay's corrections."`
-	Runs     runsCommand     `cmd:"" existing:"" help:"List the replays that were applied, and the checks that found something."`
+	Rollback rollbackCommand `cmd:"" existing:"" help:"Undo a replay's corrections, or a bulk refund."`
+	Runs     runsCommand     `cmd:"" existing:"" help:"List the replays and bulk refunds that were applied, and the checks that found something."`
 	Check    checkCommand    `cmd:"" existing:"" help:"Fill the last closed hour's gaps from the sources' archives, and replay it."`
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 func (p *planner) checkFinance(line int, f catalog.Finance) {
-	within(p, line, "finance.close_after", f.CloseAfter, 0, calendar.Span(7*calendar.DayMillis))
+	within(p, line, "finance.close_after", f.CloseAfter, 0, calendar.Span(calendar.DayMillis))
 	within(p, line, "finance.tax_rate", f.TaxRate, 0, money.Whole)
 	p.checkParty(line, "finance.company", f.Company)
 	for _, account := range slices.Sorted(maps.Keys(f.AccountCodes)) {
