@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/permille/permille/internal/folder"
-	"github.com/permille/permille/internal/node"
+	inprocess "github.com/permille/permille/internal/node"
 )
 
 const (
@@ -59,7 +59,7 @@ func (s *suite) writeBooks(ctx context.Context, data string, lastDay time.Time) 
 	defer func() { err = errors.Join(err, held.Release()) }()
 	var clock atomic.Int64
 	clock.Store(lastDay.AddDate(0, 0, -1).UnixMilli())
-	running, err := node.Open(node.Config{Dir: held.Path, Now: func() time.Time { return time.UnixMilli(clock.Load()) }})
+	running, err := inprocess.Open(inprocess.Config{Dir: held.Path, Now: func() time.Time { return time.UnixMilli(clock.Load()) }})
 	if err != nil {
 		return err
 	}
