@@ -136,7 +136,7 @@ func TestAJournalThatWasAlteredIsFoundAndHoldsUpItsMonth(t *testing.T) {
 	j.want(j.closeThrough(april.Last-1), "[the journal no longer gives the balances that 2027-04-28 closed with]")
 	j.post(april.Last, "charge", "cash", "revenue", money.Unit)
 	j.exec("DELETE FROM journal WHERE account = 'revenue'")
-	j.want(j.closeThrough(april.Last), "[the debits and credits of the journal's entry 4 differ by -1.00]")
+	j.want(j.closeThrough(april.Last), "[the entries of the kind charge have debits of 1.00 and credits of 0.00]")
 
 	_, err := j.books().CloseMonth(t.Context(), april, false, "me", 0)
 	j.want(err != nil && strings.Contains(err.Error(), "the checks of 2027-04-29 found"), "true")

@@ -37,7 +37,7 @@ func (b *Books) OpenDay(ctx context.Context) (day calendar.Day, due int64, found
 }
 
 // Close returns the next days that have ended by a time, closed at the end of the view. It checks that each opens with the
-// balances that the last closed with, and that its entries balance. The journal is written by so many partitions.
+// balances that the last closed with, and that its debits equal its credits. The journal is written by so many partitions.
 func (b *Books) Close(ctx context.Context, partitions int, now int64) ([]*catalog.ClosedDay, error) {
 	first, due, found, err := b.OpenDay(ctx)
 	if !found || due > now {
@@ -54,10 +54,10 @@ func (b *Books) Close(ctx context.Context, partitions int, now int64) ([]*catalo
 		closed = append(closed, d)
 	}
 	after := New(b.view, b.cat.With(&catalog.Change{ClosedDays: closed}))
-	if err := after.addUp(ctx, closed); err != nil {
+	if err := after.snapshot(ctx, closed); err != nil {
 		return nil, err
 	}
-	return closed, after.checkEntries(ctx, closed)
+	return closed, after.balance(ctx, closed)
 }
 
 // cut is taken from the postings themselves and not from a clock: whoever writes a partition's next one gives it a higher number.
@@ -78,47 +78,57 @@ func differ(d *catalog.ClosedDay, format string, args ...any) {
 	}
 }
 
-// addUp gives the days their totals. A checksum weighs each balance by a hash of its account and fund, so
+// snapshot gives each day a checksum of its closing balances. That weighs each by a hash of its account and fund, so
 // a day's is the last one's plus that of its movements, and no balance need be kept.
-func (b *Books) addUp(ctx context.Context, closed []*catalog.ClosedDay) error {
-	days, debits := daysOf(closed), make([]big.Int, len(closed))
+func (b *Books) snapshot(ctx context.Context, closed []*catalog.ClosedDay) error {
+	type movement struct {
+		day     calendar.Day
+		account string
+	}
+	days, moved := daysOf(closed), map[movement]bool{}
+	var m movement
+	var fund string
+	var sum int64
 	var opening uint64
-	var booked calendar.Day
-	var advertiser, account, counted string
-	var sum, debit *big.Int
-	modulus := new(big.Int).Lsh(big.NewInt(1), 64)
-	query := "SELECT booked, advertiser, account, sum(amount), sum(if(amount < 0, 0 - amount, 0)) FROM " + b.upTo(days) + " GROUP BY booked, advertiser, account ORDER BY booked, advertiser"
-	err := b.view.Each(ctx, query, nil, []any{&booked, &advertiser, &account, &sum, &debit}, func() error {
-		weighed := (xxh3.HashString(advertiser+"\n"+account) | 1) * sum.Mod(sum, modulus).Uint64()
-		if booked < days.First {
+	query := fmt.Sprintf("SELECT booked, advertiser, account, %s FROM %s WHERE %s GROUP BY booked, advertiser, account", sumOf("amount"), b.upTo(days), inAFund)
+	err := b.view.Each(ctx, query, nil, []any{&m.day, &m.account, &fund, &sum}, func() error {
+		weighed := (xxh3.HashString(m.account+"\n"+fund) | 1) * uint64(sum)
+		if m.day < days.First {
 			opening += weighed
 			return nil
 		}
-		d, total := closed[booked-days.First], &debits[booked-days.First]
-		d.Checksum += weighed
-		if total.Add(total, debit); d.Accounts == 0 || advertiser != counted {
-			d.Accounts, counted = d.Accounts+1, advertiser
+		d := closed[m.day-days.First]
+		if d.Checksum += weighed; !moved[m] {
+			d.Accounts, moved[m] = d.Accounts+1, true
 		}
 		return nil
 	})
 	if last := b.cat.ClosedDays[days.First-1]; last != nil && last.Checksum != opening {
 		differ(closed[0], "the journal no longer gives the balances that %s closed with", last.Day)
 	}
-	for i, d := range closed {
+	for _, d := range closed {
 		opening += d.Checksum
-		d.Checksum, d.Debits = opening, money.FormatSum(&debits[i])
+		d.Checksum = opening
 	}
 	return err
 }
 
-func (b *Books) checkEntries(ctx context.Context, closed []*catalog.ClosedDay) error {
-	days := daysOf(closed)
+// balance compares each day's debits with its credits, kind by kind.
+func (b *Books) balance(ctx context.Context, closed []*catalog.ClosedDay) error {
+	days, totals := daysOf(closed), make([]big.Int, len(closed))
 	var booked calendar.Day
-	var entry int64
-	var sum money.Micros
-	query := fmt.Sprintf("SELECT booked, entry, %s AS total FROM %s WHERE booked >= %d GROUP BY booked, entry HAVING total <> 0 ORDER BY entry", sumOf("amount"), b.upTo(days), days.First)
-	return b.view.Each(ctx, query, nil, []any{&booked, &entry, &sum}, func() error {
-		differ(closed[booked-days.First], "the debits and credits of the journal's entry %d differ by %s", entry, sum)
+	var kind string
+	var debits, gap *big.Int
+	query := fmt.Sprintf("SELECT booked, kind, sum(if(amount < 0, 0 - amount, 0)), sum(amount) FROM %s WHERE booked >= %d GROUP BY booked, kind ORDER BY booked, kind", b.upTo(days), days.First)
+	err := b.view.Each(ctx, query, nil, []any{&booked, &kind, &debits, &gap}, func() error {
+		i := booked - days.First
+		if totals[i].Add(&totals[i], debits); gap.Sign() != 0 {
+			differ(closed[i], "the entries of the kind %s have debits of %s and credits of %s", kind, money.FormatSum(debits), money.FormatSum(gap.Add(gap, debits)))
+		}
 		return nil
 	})
+	for i, d := range closed {
+		d.Debits = money.FormatSum(&totals[i])
+	}
+	return err
 }
