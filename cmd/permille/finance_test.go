@@ -39,7 +39,7 @@ grep '<title>Invoice INV-000001</title>' invoice.html
 grep '^2026-03-02,2026-03-02-charge,4000,charge: revenue,,2.40,USD$' journal.csv
 exists statement.xlsx
 exec permille statement acme 2026-03 --format csv
-stdout '^charge,,,spring,cash,,-1.92\nclosing_balance,,,,cash,,98.08$'
+stdout '^acme,2026-03,charge,,,spring,cash,,-1.92\nacme,2026-03,closing_balance,,,,cash,,98.08$'
 exec permille statement bridge acme 2026-03 --format csv
 stdout '^report,,,,0.80\nbooked_later,,refund,2026-03-02,1.60\nstatement,,,,2.40$'
 exec permille statement charges acme 2026-03 spring --format csv

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/permille/permille/internal/calendar"
+	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/money"
 	"github.com/permille/permille/internal/table"
@@ -72,8 +73,9 @@ func (b *Books) exportSellers(ctx context.Context, days calendar.Days, write fun
 	for _, id := range slices.Sorted(maps.Keys(sellers)) {
 		if s := sellers[id]; err == nil && (s.bonus != 0 || s.prepaid != 0 || s.credit != 0) {
 			payable := currency.Round(s.paidBefore+s.prepaid+s.credit) - currency.Round(s.paidBefore)
+			seller := cmp.Or(b.cat.Advertisers[id], &catalog.Advertiser{}) // the view may be newer than the catalog
 			err = write([]string{
-				id, b.cat.Advertisers[id].Name, s.payer, (s.bonus + s.prepaid + s.credit).String(), s.bonus.String(), s.prepaid.String(), s.credit.String(), currency.Format(payable),
+				id, seller.Name, s.payer, (s.bonus + s.prepaid + s.credit).String(), s.bonus.String(), s.prepaid.String(), s.credit.String(), currency.Format(payable),
 			})
 		}
 	}

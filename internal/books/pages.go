@@ -25,22 +25,24 @@ func StatementDocument(s *client.Statement) Document {
 	if !s.Closed {
 		end, state = "balance_so_far", "Open: its figures may still change"
 	}
-	sheet := table.Section{Columns: withAmount("kind", "date", "for", "campaign", "fund", "ref")}
-	lines := table.Section{Heading: "Movements", Columns: sheet.Columns}
+	lines := table.Section{Heading: "Movements", Columns: withAmount("kind", "date", "for", "campaign", "fund", "ref")}
+	sheet := table.Section{Columns: append(table.Texts("account", "period"), lines.Columns...)}
 	funds := table.Section{Heading: "Funds", Columns: append(table.Texts("fund"), table.Of(table.Money, "opening", "closing")...), Totals: true}
 	summary := table.Section{Heading: "Summary", Columns: withAmount("kind"), Rows: [][]string{{"Opening balance", s.Opening}}, Totals: true}
 	for _, l := range s.Lines {
 		lines.Rows = append(lines.Rows, []string{l.Kind, l.Date, l.For, l.Campaign, l.Fund, l.Ref, l.Amount})
 	}
-	var closing [][]string
+	var opening, closing [][]string
 	for _, f := range s.Funds {
 		funds.Rows = append(funds.Rows, []string{f.Fund, f.Opening, f.Closing})
-		sheet.Rows, closing = append(sheet.Rows, []string{"opening_balance", "", "", "", f.Fund, "", f.Opening}), append(closing, []string{end, "", "", "", f.Fund, "", f.Closing})
+		opening, closing = append(opening, []string{"opening_balance", "", "", "", f.Fund, "", f.Opening}), append(closing, []string{end, "", "", "", f.Fund, "", f.Closing})
 	}
 	for _, total := range s.Totals {
 		summary.Rows = append(summary.Rows, []string{total.Name, total.Amount})
 	}
-	sheet.Rows = slices.Concat(sheet.Rows, lines.Rows, closing)
+	for _, row := range slices.Concat(opening, lines.Rows, closing) {
+		sheet.Rows = append(sheet.Rows, append([]string{s.Account, s.Period}, row...))
+	}
 	summary.Rows, funds.Rows = append(summary.Rows, []string{"Closing balance", s.Closing}), append(funds.Rows, []string{"Total", s.Opening, s.Closing})
 	page := table.Page{
 		Title: "Statement for " + s.Period, Sections: []table.Section{summary, funds, lines},
@@ -58,8 +60,8 @@ func InvoiceDocument(i *client.Invoice) Document {
 	if i.Kind == client.KindCreditNote {
 		title = "Credit note "
 	}
-	sheet := table.Section{Columns: withAmount("description"), Totals: true}
-	row := func(description, amount string) { sheet.Rows = append(sheet.Rows, []string{description, amount}) }
+	lines := table.Section{Columns: withAmount("description"), Totals: true}
+	row := func(description, amount string) { lines.Rows = append(lines.Rows, []string{description, amount}) }
 	for _, line := range i.Lines {
 		if row("Advertising in "+line.For, line.Spend); line.Bonus != "0.00" {
 			row("Paid by bonus", strings.TrimPrefix("-"+line.Bonus, "--"))
@@ -77,11 +79,23 @@ func InvoiceDocument(i *client.Invoice) Document {
 	}
 	row("Total in "+i.Currency, i.Total)
 	page := table.Page{
-		Title: title + i.Number, Sections: []table.Section{sheet}, Notes: []string{i.Buyer.Note, i.Seller.Note},
+		Title: title + i.Number, Sections: []table.Section{lines}, Notes: []string{i.Buyer.Note, i.Seller.Note},
 		Facts: []table.Fact{
 			{Label: "From", Text: spellParty(i.Seller)}, {Label: "To", Text: spellParty(i.Buyer)}, {Label: "Date", Text: i.Issued},
 			{Label: "Account", Text: i.Account}, {Label: "Month", Text: i.Month}, {Label: "Corrects", Text: i.Corrects},
 		},
+	}
+	sheet := table.Section{Columns: lines.Columns, Rows: [][]string{{page.Title, ""}}}
+	for _, fact := range page.Facts {
+		if fact.Text != "" {
+			sheet.Rows = append(sheet.Rows, []string{fact.Label + ": " + strings.ReplaceAll(fact.Text, "\n", "; "), ""})
+		}
+	}
+	sheet.Rows = append(sheet.Rows, lines.Rows...)
+	for _, note := range page.Notes {
+		if note != "" {
+			sheet.Rows = append(sheet.Rows, []string{note, ""})
+		}
 	}
 	return Document{i.Number, page, sheet}
 }

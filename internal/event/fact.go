@@ -45,6 +45,7 @@ const (
 	TotalBudget
 	Stale
 	CustomRule
+	Disputed
 	AddressDevices
 	AddressClicks
 	ClickRate
@@ -55,7 +56,6 @@ const (
 	QuickInstall
 	NoImpression
 	NoBid
-	Disputed
 )
 
 var reasons = [...]struct {

@@ -44,7 +44,11 @@ func (s *shop) lines(file *client.Export, err error) []string {
 
 func (s *shop) statement(account, period string) []string {
 	s.t.Helper()
-	return s.lines(s.ExportStatement(s.t.Context(), account, period, "csv"))
+	lines := s.lines(s.ExportStatement(s.t.Context(), account, period, "csv"))
+	for i, line := range lines {
+		lines[i] = strings.TrimPrefix(line, account+","+period+",")
+	}
+	return lines
 }
 
 func (s *shop) closeDays(now string) (days []string) {
@@ -146,7 +150,7 @@ func TestWhatComesAfterTheCloseIsAnAdjustmentInTheOpenDay(t *testing.T) {
 	s.check(err)
 	cells, err := book.GetRows("Sheet1", excelize.Options{RawCellValue: true})
 	s.check(err)
-	equal(t, "a row in Excel", strings.Join(cells[3], "|"), "charge|||=1+1|cash||-0.5")
+	equal(t, "a row in Excel", strings.Join(cells[3], "|"), "oak|2027-05-03|charge|||=1+1|cash||-0.5")
 
 	refusedFor(t, failure(s.Statement(t.Context(), "oak", "May")), "invalid_request", "is not a month")
 	refusedFor(t, failure(s.Statement(t.Context(), "oak", "2027-01-01..2027-12-31")), "invalid_request", "92 days")
@@ -201,7 +205,8 @@ func TestAMonthIsInvoicedOnceAndTiesToTheJournal(t *testing.T) {
 	for _, text := range []string{"&lt;b&gt;Oak&lt;/b&gt; Ltd\n1 High St\nLeeds\nTax ID: GB1", "Shop Inc", "Pay within 30 days", "Tax at 20%"} {
 		equal(t, "the page has "+text, strings.Contains(april, text), true)
 	}
-	rows(t, s.lines(s.ExportInvoice(ctx, "INV-000001", "csv")), "Advertising in 2027-04,4.00", "Paid by bonus,-1.00", "Net,3.00", "Tax at 0%,0.00", "Total in USD,3.00")
+	rows(t, s.lines(s.ExportInvoice(ctx, "INV-000001", "csv")), "Invoice INV-000001,", "From: Shop Inc; Tax ID: US9,", "To: elm,", "Date: 2027-05-01,", "Account: elm,", "Month: 2027-04,",
+		"Advertising in 2027-04,4.00", "Paid by bonus,-1.00", "Net,3.00", "Tax at 0%,0.00", "Total in USD,3.00", "Pay within 30 days,")
 
 	// In May the details and the tax change, and a click of April is refunded.
 	s.apply("{finance: {tax_rate: 10%, tax_included: true, company: {name: Shop plc}}, advertisers: [{id: oak, billing: {name: Oak plc}}]}")
