@@ -45,7 +45,7 @@ func TestStatementsAddUpAndClosedOnesNeverChange(t *testing.T) {
 	for step := 0; k.clock.Add(k.Int64N(longest)) < end; step++ {
 		k.act(step)
 	}
-	k.keep(k.closeDays("2027-12-02T00:00:00Z")[:1])
+	k.keep(k.closeDays("2027-12-03T00:00:00Z")[:1])
 	for key, first := range k.kept {
 		if again := k.addsUp(key[0], key[1]); !reflect.DeepEqual(again, first) {
 			t.Fatalf("a closed statement has changed from\n%+v\nto\n%+v", first, again)
