@@ -6,7 +6,7 @@ build:
 	go build -o bin/permille ./cmd/permille
 
 # The race detector makes long simulations, and tests that start many processes, too slow.
-LONG := OnACluster|Simulated|TheAuditStops|AReplay|Corrections|AnOutageFilled|AFindingIs|Verdicts
+LONG := OnACluster|StatementsAddUp|Simulated|TheAuditStops|AReplay|Corrections|AnOutageFilled|AFindingIs|Verdicts
 test:
 	scripts/with-cluster sh -c "go test -race -timeout 15m -skip '$(LONG)' ./client ./internal/... \
 		&& go test -run '$(LONG)' ./internal/node ./internal/platform && go test ./cmd/..."

@@ -173,6 +173,8 @@ func TestADayClosesOnceItHasEndedForEveryAdvertiser(t *testing.T) {
 	rows(t, s.lines(s.ExportBooks(t.Context(), "2027-04-30", "balances", "csv")), "west,cash,0.00,10.00,1.00,9.00")
 	rows(t, s.lines(s.ExportBooks(t.Context(), "2027-05-01", "balances", "csv")), "east,cash,0.00,10.00,2.00,8.00", "west,cash,9.00,0.00,1.00,8.00")
 	rows(t, s.bridge("east", "2027-05-01"), "2.00", "2.00")
+	rows(t, s.statement("west", "2027-04"), "opening_balance,,,,cash,,0.00", "opening,2027-04-30,,,cash,,10.00", "charge,,,w,cash,,-1.00", "closing_balance,,,,cash,,9.00")
+	rows(t, s.charges("east", "2027-05-01", client.LineKey{Campaign: "e"}), "e1  1.00 1.00 0.00 false", "e2  1.00 1.00 0.00 false")
 }
 
 func TestAMonthIsInvoicedOnceAndTiesToTheJournal(t *testing.T) {
