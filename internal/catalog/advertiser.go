@@ -24,6 +24,9 @@ type Advertiser struct {
 	Activities        []Activity    `json:"activities,omitempty"`
 	Attribution       Attribution   `json:"attribution,omitzero"`
 	Emails            []Mailbox     `json:"emails,omitempty"` // where mail for it may go
+
+	Billing Party          `json:"billing,omitzero"`
+	TaxRate *money.Percent `json:"tax_rate,omitempty"` // if not the platform's
 }
 
 // Funds is money by kind.
