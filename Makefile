@@ -1,15 +1,21 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build test lint bench
+.PHONY: build test test-race test-long test-commands lint bench
 
 build:
 	go build -o bin/permille ./cmd/permille
 
+test:
+	scripts/with-cluster $(MAKE) -k -j3 test-race test-long test-commands
+
 # The race detector makes long simulations, and tests that start many processes, too slow.
 LONG := OnACluster|StatementsAddUp|Simulated|TheAuditStops|AReplay|Corrections|AnOutageFilled|AFindingIs|Verdicts
-test:
-	scripts/with-cluster sh -c "go test -race -timeout 15m -skip '$(LONG)' ./client ./internal/... \
-		&& go test -run '$(LONG)' ./internal/node ./internal/platform && go test ./cmd/..."
+test-race:
+	go test -race -timeout 18m -skip '$(LONG)' ./client ./internal/...
+test-long:
+	go test -timeout 18m -run '$(LONG)' ./internal/node ./internal/platform
+test-commands:
+	go test -timeout 18m ./cmd/...
 
 lint:
 	go vet ./...
