@@ -77,6 +77,7 @@ func TestRandomMoneyAgreesWithASimpleModel(t *testing.T) {
 			m.compareAccounts(fmt.Sprintf("seed %d, step %d", seed, m.step))
 		}
 		m.compareBooks()
+		m.compareStatements()
 		m.stop()
 	}
 	if want := "budget cancelled charged closed credit credited cut debt earmark expired refused taken"; !onACluster(t) {
