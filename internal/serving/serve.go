@@ -46,6 +46,7 @@ func (e *Engine) Serve(request *auction.Request, shopper client.Shopper, public 
 			return err
 		}
 		d.tokens = append(d.tokens, sealed)
+		bid.Value = winner.Bid // after sealing, so that no click carries it
 		// A crawler's clicks will cost nothing.
 		if bid.Barred == event.NoReason && (!public || e.served.fair(browserOf(&asked), winner.Campaign.ID, request.Now, 1)) {
 			winner.Meter.Served(request.Now, winner.Price)
