@@ -32,8 +32,6 @@ type spend struct {
 	paid, bonus money.Micros
 }
 
-func (s spend) isCredit() bool { return s.paid < 0 }
-
 // CloseMonth returns the change that issues a month's invoices and credit notes.
 func (b *Books) CloseMonth(ctx context.Context, month calendar.Days, acceptDifferences bool, author string, now int64) (*catalog.Change, error) {
 	if err := b.checkMonth(month, acceptDifferences); err != nil {
@@ -47,7 +45,7 @@ func (b *Books) CloseMonth(ctx context.Context, month calendar.Days, acceptDiffe
 	i := &issue{Books: b, date: b.cat.Settings.Timezone.Day(now), closed: &catalog.ClosedMonth{
 		Month: month.String(), Seller: b.cat.Settings.Finance.Company, LastInvoice: last.LastInvoice, LastCreditNote: last.LastCreditNote, At: now, Author: author,
 	}}
-	if i.earlier, err = b.earlierInvoices(ctx, bills); err != nil {
+	if i.earlier, err = b.earlierInvoices(ctx, bills, month); err != nil {
 		return nil, err
 	}
 	for _, bill := range bills {
@@ -116,11 +114,11 @@ func (b *Books) bills(ctx context.Context, month calendar.Days) (bills []*bill, 
 	return bills, err
 }
 
-// earlierInvoices finds the first invoice for each account and month, among the accounts that are due a credit note.
-func (b *Books) earlierInvoices(ctx context.Context, bills []*bill) (map[[2]string]*client.Invoice, error) {
+// earlierInvoices finds the first invoice for each account and month, among the accounts that have something for a month before this.
+func (b *Books) earlierInvoices(ctx context.Context, bills []*bill, month calendar.Days) (map[[2]string]*client.Invoice, error) {
 	var accounts []any
 	for _, bill := range bills {
-		if slices.ContainsFunc(bill.months, spend.isCredit) {
+		if len(bill.months) > 0 && bill.months[0].month != month.String() {
 			accounts = append(accounts, bill.account)
 		}
 	}

@@ -26,24 +26,54 @@ type issue struct {
 
 func add(sum *big.Int, amount money.Micros) { sum.Add(sum, big.NewInt(int64(amount))) }
 
+// taxTerms are how a document is taxed.
+type taxTerms struct {
+	rate     money.Percent
+	included bool
+}
+
+// termsFor returns the terms of an account's spend in a month. Its first invoice fixes them, so a credit note gives back the tax that was charged.
+func (i *issue) termsFor(account, month string) (terms taxTerms) {
+	if first := i.earlier[[2]string{account, month}]; first != nil {
+		_ = terms.rate.UnmarshalText([]byte(first.TaxRate)) // it was written from a rate
+		terms.included = first.TaxIncluded
+		return terms
+	}
+	settings := i.cat.Settings.Finance
+	return taxTerms{*cmp.Or(i.cat.Advertisers[account].TaxRate, &settings.TaxRate), settings.TaxIncluded}
+}
+
 // addAll issues an account's invoice, and a credit note for each earlier month that has got back more than it was charged in this one.
+// Late charges for a month that was taxed otherwise get an invoice of their own.
 func (i *issue) addAll(bill *bill) {
-	paid := bill.before
-	paid = i.add(bill.account, paid, slices.DeleteFunc(slices.Clone(bill.months), func(s spend) bool { return s.isCredit() || s.paid == 0 && s.bonus == 0 }))
+	var invoices, creditNotes [][]spend
 	for _, s := range bill.months {
-		if s.isCredit() {
-			paid = i.add(bill.account, paid, []spend{s})
+		taxedAlike := func(lines []spend) bool {
+			return i.termsFor(bill.account, lines[0].month) == i.termsFor(bill.account, s.month)
 		}
+		switch n := slices.IndexFunc(invoices, taxedAlike); {
+		case s.paid < 0:
+			creditNotes = append(creditNotes, []spend{s})
+		case s.paid == 0 && s.bonus == 0:
+		case n < 0:
+			invoices = append(invoices, []spend{s})
+		default:
+			invoices[n] = append(invoices[n], s)
+		}
+	}
+	paid := bill.before
+	for _, lines := range append(invoices, creditNotes...) {
+		paid = i.add(bill.account, paid, lines)
 	}
 }
 
 // add issues one document, given all that the account has paid before it, and returns what it has then paid.
 // It is that running total which is rounded, so the documents never stray from the journal by more than half a unit.
 func (i *issue) add(account string, before money.Micros, lines []spend) money.Micros {
-	advertiser, settings, currency := i.cat.Advertisers[account], i.cat.Settings.Finance, i.currency()
+	advertiser, terms, currency := i.cat.Advertisers[account], i.termsFor(account, lines[0].month), i.currency()
 	invoice := client.Invoice{
 		Kind: client.KindInvoice, Account: account, Month: i.closed.Month, Issued: i.date.String(), Currency: string(currency),
-		Buyer: client.Party(advertiser.Billing), TaxIncluded: settings.TaxIncluded,
+		Buyer: client.Party(advertiser.Billing), TaxIncluded: terms.included,
 	}
 	invoice.Buyer.Name = cmp.Or(invoice.Buyer.Name, advertiser.Name, account)
 	var exact money.Micros
@@ -51,7 +81,7 @@ func (i *issue) add(account string, before money.Micros, lines []spend) money.Mi
 		invoice.Lines = append(invoice.Lines, client.InvoiceLine{For: s.month, Spend: (s.paid + s.bonus).String(), Bonus: s.bonus.String(), Amount: s.paid.String()})
 		exact += s.paid
 	}
-	amount, rate := currency.Round(before+exact)-currency.Round(before), *cmp.Or(advertiser.TaxRate, &settings.TaxRate)
+	amount := currency.Round(before+exact) - currency.Round(before)
 	add(&i.journal, exact)
 	add(&i.rounding, amount-exact)
 	switch {
@@ -63,15 +93,14 @@ func (i *issue) add(account string, before money.Micros, lines []spend) money.Mi
 	default:
 		i.closed.LastCreditNote++
 		invoice.Kind, invoice.Number = client.KindCreditNote, fmt.Sprintf("CN-%06d", i.closed.LastCreditNote)
-		if corrected := i.earlier[[2]string{account, lines[0].month}]; corrected != nil { // it gives back the tax that was charged
-			invoice.Corrects, invoice.TaxIncluded = corrected.Number, corrected.TaxIncluded
-			_ = rate.UnmarshalText([]byte(corrected.TaxRate)) // it was written from a rate
+		if corrected := i.earlier[[2]string{account, lines[0].month}]; corrected != nil {
+			invoice.Corrects = corrected.Number
 		}
 	}
-	net, tax := taxed(currency, amount, rate, invoice.TaxIncluded)
+	net, tax := taxed(currency, amount, terms.rate, terms.included)
 	add(&i.net, net)
 	add(&i.tax, tax)
-	invoice.Journal, invoice.Rounding, invoice.TaxRate = exact.String(), (amount - exact).String(), rate.String()
+	invoice.Journal, invoice.Rounding, invoice.TaxRate = exact.String(), (amount - exact).String(), terms.rate.String()
 	invoice.Net, invoice.Tax, invoice.Total = currency.Format(net), currency.Format(tax), currency.Format(net+tax)
 	stored, _ := json.Marshal(invoice) // it holds only texts
 	i.steps = append(i.steps, catalog.Step{Action: i.closed.Month, Kind: InvoiceKind, ID: invoice.Number, Advertiser: account, Details: []string{string(stored)}})

@@ -257,6 +257,24 @@ func TestAMonthIsInvoicedOnceAndTiesToTheJournal(t *testing.T) {
 	}
 }
 
+func TestALateChargeAndItsRefundAreTaxedAsTheirOwnMonthWas(t *testing.T) {
+	s := openAt(t, "2027-04-30T12:00:00Z", "{finance: {tax_rate: 20%, company: {name: Shop}}, advertisers: [{id: oak, opening_balance: {cash: 200}, campaigns: [{id: desks, pricing: cpc}]}]}")
+	closeMonth := func(month, now string) {
+		s.setClock(now)
+		s.check(failure(s.CloseMonth(t.Context(), client.MonthRequest{Month: month})))
+	}
+	s.send(priced("a", "desks", "2027-04-30T11:00:00Z", "1"))
+	closeMonth("2027-04", "2027-05-01T12:00:00Z")
+	s.apply("finance: {tax_rate: 10%}")
+	s.send(priced("late", "desks", "2027-04-30T11:00:00Z", "100"), priced("b", "desks", "2027-05-01T11:00:00Z", "10"))
+	closeMonth("2027-05", "2027-06-01T12:00:00Z")
+	s.takeBack("late")
+	s.send(priced("late-too", "desks", "2027-05-31T11:00:00Z", "2"), priced("c", "desks", "2027-06-01T11:00:00Z", "3"))
+	closeMonth("2027-06", "2027-07-01T12:00:00Z")
+	rows(t, spellAll(s, s.Invoices(t.Context(), "", ""), func(i client.Invoice) string { return strings.Join([]string{i.Number, i.Net, i.Tax}, " ") }),
+		"INV-000001 1.00 0.20", "INV-000002 100.00 20.00", "INV-000003 10.00 1.00", "INV-000004 5.00 0.50", "CN-000001 -100.00 -20.00")
+}
+
 func TestNodesThatCloseADayAtOnceCloseItOnce(t *testing.T) {
 	t.Parallel()
 	cluster := *newCluster(t)
