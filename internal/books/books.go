@@ -106,7 +106,7 @@ func (b *Books) upTo(days calendar.Days) string {
 
 // Any account that is not the platform's is an advertiser's fund, so a new one needs no mention here.
 var (
-	inAFund = fmt.Sprintf("account NOT IN ('%s', '%s', '%s', 'adjustments')", ledger.Bank, ledger.Promotions, ledger.Revenue)
+	inAFund = "account NOT IN ('" + strings.Join(catalog.PlatformAccounts, "', '") + "')"
 	isSpend = fmt.Sprintf("kind IN ('%s', '%s', '%s')", ledger.Charge, ledger.Refund, ledger.Reversal)
 )
 

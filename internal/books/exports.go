@@ -82,9 +82,6 @@ func (b *Books) exportSellers(ctx context.Context, days calendar.Days, write fun
 	return err
 }
 
-// roundingAccount takes what an exported entry's rounded lines leave over.
-const roundingAccount = "rounding"
-
 // exportJournal writes one entry for each day and kind, in the currency's smallest unit. It rounds running totals, so no account drifts,
 // and a day's entries are the same in every export.
 func (b *Books) exportJournal(ctx context.Context, days calendar.Days, write func([]string) error) error {
@@ -116,7 +113,7 @@ func (b *Books) exportJournal(ctx context.Context, days calendar.Days, write fun
 	query := "SELECT booked, kind, account, sum(amount) FROM " + b.upTo(days) + " GROUP BY booked, kind, account ORDER BY booked, kind, account"
 	err := b.view.Each(ctx, query, nil, []any{&next.day, &next.kind, &account, &sum}, func() error {
 		if next != open {
-			if err := post(roundingAccount, new(big.Int).Set(left)); err != nil {
+			if err := post(catalog.RoundingAccount, new(big.Int).Set(left)); err != nil {
 				return err
 			}
 			open = next
@@ -130,5 +127,5 @@ func (b *Books) exportJournal(ctx context.Context, days calendar.Days, write fun
 	if err != nil {
 		return err
 	}
-	return post(roundingAccount, new(big.Int).Set(left))
+	return post(catalog.RoundingAccount, new(big.Int).Set(left))
 }

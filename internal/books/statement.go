@@ -14,12 +14,9 @@ import (
 	"github.com/permille/permille/internal/money"
 )
 
-// The orders in which kinds and funds are shown. Any others follow, by name.
-var (
-	kindOrder = []string{"opening", "topup", "transfer", "hold", "release", "charge", "refund", "reversal", "adjustment", "chargeback", "expiry", "withdrawal"}
-	fundOrder = []string{"cash", "bonus", "earmarked_cash", "earmarked_bonus", "held", "credit", "debt"}
-)
+var kindOrder = []string{"opening", "topup", "transfer", "hold", "release", "charge", "refund", "reversal", "adjustment", "chargeback", "expiry", "withdrawal"}
 
+// inOrder compares names by their places in a list. Any others follow, by name.
 func inOrder(order []string) func(a, b string) int {
 	place := func(name string) uint { return uint(slices.Index(order, name)) } // -1 is the largest
 	return func(a, b string) int { return cmp.Or(cmp.Compare(place(a), place(b)), cmp.Compare(a, b)) }
@@ -41,7 +38,7 @@ func (b *Books) Statement(ctx context.Context, account *catalog.Advertiser, days
 		totals[kind] += amount
 	})
 	var before, after money.Micros
-	for _, fund := range slices.SortedFunc(maps.Keys(closing), inOrder(fundOrder)) {
+	for _, fund := range slices.SortedFunc(maps.Keys(closing), inOrder(catalog.FundAccounts)) {
 		s.Funds = append(s.Funds, client.StatementFund{Fund: fund, Opening: opening[fund].String(), Closing: closing[fund].String()})
 		before, after = before+opening[fund], after+closing[fund]
 	}

@@ -14,6 +14,15 @@ type Finance struct {
 	AccountCodes map[string]string `json:"account_codes,omitempty"` // the accounting system's names for the journal's accounts
 }
 
+// The journal's accounts: an advertiser's funds, in the order in which they are shown, and the platform's own.
+var (
+	FundAccounts     = []string{"cash", "bonus", "earmarked_cash", "earmarked_bonus", "held", "credit", "debt"}
+	PlatformAccounts = []string{"bank", "promotions", "revenue", "adjustments"}
+)
+
+// RoundingAccount takes what an exported entry's rounded lines leave over.
+const RoundingAccount = "rounding"
+
 // Party is one side of an invoice.
 type Party struct {
 	Name    string `json:"name,omitempty"`

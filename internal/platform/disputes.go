@@ -79,6 +79,8 @@ func (p *Platform) disputeOf(request client.BulkRefundRequest, ref string) (*boo
 	}
 	if err != nil {
 		return nil, err
+	} else if c := cat.Campaigns[request.Campaign]; c != nil && request.Advertiser != "" && c.Advertiser != request.Advertiser {
+		return nil, fault.New(fault.InvalidRequest, "the campaign %s belongs to %s, and not to %s", c.ID, c.Advertiser, request.Advertiser)
 	} else if request.Apply && strings.TrimSpace(request.Reason) == "" {
 		return nil, fault.New(fault.InvalidRequest, "a refund of many charges needs a reason")
 	} else if err := setup.CheckID(ref); ref != "" && (err != nil || !utf8.ValidString(ref) || strings.HasSuffix(ref, event.UndoneLabel)) {

@@ -14,7 +14,11 @@ func (p *planner) checkFinance(line int, f catalog.Finance) {
 	within(p, line, "finance.close_after", f.CloseAfter, 0, calendar.Span(calendar.DayMillis))
 	within(p, line, "finance.tax_rate", f.TaxRate, 0, money.Whole)
 	p.checkParty(line, "finance.company", f.Company)
+	accounts := slices.Concat(catalog.FundAccounts, catalog.PlatformAccounts, []string{catalog.RoundingAccount})
 	for _, account := range slices.Sorted(maps.Keys(f.AccountCodes)) {
+		if !slices.Contains(accounts, account) {
+			p.problem(line, "finance.account_codes: %s", fault.Unknown("account", account, accounts))
+		}
 		p.checkIDOf(line, "finance.account_codes: the code of "+fault.Quote(account), f.AccountCodes[account])
 	}
 }
