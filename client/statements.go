@@ -74,9 +74,10 @@ type Charge struct {
 	Query     string    `json:"query,omitempty"`
 	Keyword   string    `json:"keyword,omitempty"`
 	Placement string    `json:"placement,omitempty"`
+	Bid       string    `json:"bid,omitempty" doc:"What its ad bid in the auction; absent for an event from a log"`
 	Price     string    `json:"price" doc:"What its auction or its log asked; for an impression, of a thousand"`
 	Charged   string    `json:"charged" doc:"Before any refund"`
-	Refunded  string    `json:"refunded"`
+	Refunded  string    `json:"refunded" doc:"What has been refunded or reversed until now"`
 	Uncertain bool      `json:"uncertain,omitempty" doc:"The list has all the campaign's charges of the line's days, since it cannot be told which are on this line"`
 }
 

@@ -43,7 +43,7 @@ stdout '^acme,2026-03,charge,,,spring,cash,,-1.92\nacme,2026-03,closing_balance,
 exec permille statement bridge acme 2026-03 --format csv
 stdout '^report,,,,0.80\nbooked_later,,refund,2026-03-02,1.60\nstatement,,,,2.40$'
 exec permille statement charges acme 2026-03 spring --format csv
-stdout '^a,click,2026-03-02T12:00:00Z,2026-03-02T12:00:00Z,,boots,,home,0.80,0.80,0.80$'
+stdout '^a,click,2026-03-02T12:00:00Z,2026-03-02T12:00:00Z,,boots,,home,,0.80,0.80,0.80$'
 exec permille invoice list --month 2026-03 --format csv
 stdout '^INV-000001,,2026-03,.*,acme,Acme Shoes Ltd,GB-67890,20%,1.92,0.00,1.92,0.38,2.30$'
 exec permille finance sellers 2026-03 --format csv

@@ -48,39 +48,83 @@ func (b *Books) Charges(ctx context.Context, account string, period calendar.Day
 	if l.For == "" {
 		postings += " AND booked = day"
 	}
-	facts := fmt.Sprintf("FROM facts WHERE campaign = ? AND time >= %d AND time < %d AND (cash <> 0 OR bonus <> 0 OR refund <> 0)", zone.Start(l.own.First), zone.Start(l.own.Last+1))
+	facts := fmt.Sprintf("campaign = ? AND time >= %d AND time < %d AND (cash <> 0 OR bonus <> 0 OR refund <> 0)", zone.Start(l.own.First), zone.Start(l.own.Last+1))
 	postingArgs, args := []any{account, l.Campaign, l.Kind}, []any{l.Campaign}
 
 	var c client.Charge
+	onLine := "true"
 	if ledger.Kind(l.Kind) != ledger.Charge { // their entries name their events
 		facts, args = facts+" AND id IN (SELECT ref "+postings+")", append(args, postingArgs...)
 	} else {
 		// An entry is for a whole batch, so its events are found by when they were received. That misses one that was held up, or charged by a replay.
-		inTime := facts + " AND " + b.receivedFor(l, zone)
+		inTime := b.receivedFor(l, zone)
 		var posted, found money.Micros
 		if err := warehouse.Row(ctx, b.view, "SELECT "+sumOf("0 - amount")+" "+postings, postingArgs, &posted); err != nil || posted == 0 {
 			return err
-		} else if err := warehouse.Row(ctx, b.view, "SELECT "+sumOf(charged)+" "+inTime, args, &found); err != nil {
+		} else if err := warehouse.Row(ctx, b.view, "SELECT "+sumOf("charged")+" FROM "+chargedEvents(facts)+" WHERE "+inTime, args, &found); err != nil {
 			return err
 		} else if c.Uncertain = found != posted; !c.Uncertain {
-			facts = inTime
+			onLine = inTime
 		}
 	}
-	var seq, at, received int64
+	var page []servedCharge
+	var seq, served, at, received int64
 	var price, paid, refunded money.Micros
-	query := fmt.Sprintf(`SELECT seq, min(id), type, min(time), min(received), max(item), max("query"), max(keyword), max(placement), max(price), %s, %s
-		%s AND seq > %d GROUP BY seq, type ORDER BY seq LIMIT %d`, sumOf(charged), sumOf("refund"), facts, after, limit)
-	return b.view.Each(ctx, query, args, []any{&seq, &c.ID, &c.Type, &at, &received, &c.Item, &c.Query, &c.Keyword, &c.Placement, &price, &paid, &refunded}, func() error {
+	query := fmt.Sprintf(`SELECT seq, auctioned, event, type, happened, arrived, its_item, its_query, its_keyword, its_placement, asked, charged, charged - kept
+		FROM %s WHERE %s ORDER BY seq LIMIT %d`, chargedEvents(fmt.Sprintf("%s AND seq > %d", facts, after)), onLine, limit)
+	err = b.view.Each(ctx, query, args, []any{&seq, &served, &c.ID, &c.Type, &at, &received, &c.Item, &c.Query, &c.Keyword, &c.Placement, &price, &paid, &refunded}, func() error {
 		c.Time, c.Received = time.UnixMilli(at).UTC(), time.UnixMilli(received).UTC()
 		c.Price, c.Charged, c.Refunded = price.String(), paid.String(), refunded.String()
-		return visit(c, seq)
+		page = append(page, servedCharge{c, seq, served})
+		return nil
 	})
+	if err == nil {
+		err = b.addBids(ctx, l.Campaign, page)
+	}
+	for i := 0; i < len(page) && err == nil; i++ {
+		err = visit(page[i].Charge, page[i].seq)
+	}
+	return err
 }
 
-// charged adds up, over an event's rows, to what it cost before any refund.
-const charged = "cash + bonus + refund"
+// chargedEvents is a table of the events among some facts. Each was charged the most that any of its rows states,
+// since a reversal, unlike a refund, only lowers what the next row states.
+func chargedEvents(condition string) string {
+	return fmt.Sprintf(`(SELECT seq, type, min(id) AS event, max(served) AS auctioned, min(time) AS happened, min(received) AS arrived, max(item) AS its_item,
+			max("query") AS its_query, max(keyword) AS its_keyword, max(placement) AS its_placement, max(price) AS asked, max(cash + bonus + refund) AS charged, %s AS kept
+		FROM facts WHERE %s GROUP BY seq, type)`, sumOf("cash + bonus"), condition)
+}
 
-// receivedFor is the condition that an event of a line's own days was received when that line's were.
+type servedCharge struct {
+	client.Charge
+	seq, served int64 // served is 0 for an event from a log
+}
+
+// addBids finds each charge's bid in its auction's own fact, which has the same id, so that billing need not carry it.
+func (b *Books) addBids(ctx context.Context, campaign string, page []servedCharge) error {
+	var times []int64
+	for _, c := range page {
+		if c.served != 0 {
+			times = append(times, c.served)
+		}
+	}
+	if times == nil {
+		return nil
+	}
+	bids := map[string]string{}
+	var id string
+	var bid money.Micros
+	query := "SELECT id, value FROM facts WHERE type = 'bid' AND campaign = ? AND served = time AND value > 0 AND " + warehouse.Among("time", times)
+	err := b.view.Each(ctx, query, []any{campaign}, []any{&id, &bid}, func() error { bids[id] = bid.String(); return nil })
+	for i, c := range page {
+		if c.served != 0 {
+			page[i].Bid = bids[c.ID]
+		}
+	}
+	return err
+}
+
+// receivedFor is the condition that one of chargedEvents, of a line's own days, was received when that line's were.
 func (b *Books) receivedFor(l line, zone calendar.Zone) string {
 	if l.For != "" {
 		before := b.bounds(l.booked.First - 1)
@@ -88,11 +132,11 @@ func (b *Books) receivedFor(l line, zone calendar.Zone) string {
 		if before.Day == l.own.First {
 			since = before.Until
 		}
-		return fmt.Sprintf("received >= %d AND received < %d", since, b.bounds(l.booked.First).Midnight)
+		return fmt.Sprintf("arrived >= %d AND arrived < %d", since, b.bounds(l.booked.First).Midnight)
 	}
 	var days []string
 	for day := l.own.First; day <= l.own.Last; day++ {
-		days = append(days, fmt.Sprintf("time >= %d AND received < %d AND time < %d", zone.Start(day), b.bounds(day).Until, zone.Start(day+1)))
+		days = append(days, fmt.Sprintf("happened >= %d AND arrived < %d AND happened < %d", zone.Start(day), b.bounds(day).Until, zone.Start(day+1)))
 	}
 	return "(" + strings.Join(days, " OR ") + ")"
 }

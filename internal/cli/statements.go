@@ -75,11 +75,11 @@ type chargesCommand struct {
 
 func (c *chargesCommand) Run(ctx context.Context, server *client.Client) error {
 	var uncertain bool
-	columns := append(table.Texts("id", "type", "time", "received", "item", "query", "keyword", "placement"), table.Of(table.Money, "price", "charged", "refunded")...)
+	columns := append(table.Texts("id", "type", "time", "received", "item", "query", "keyword", "placement"), table.Of(table.Money, "bid", "price", "charged", "refunded")...)
 	line := client.LineKey{Kind: c.Kind, Campaign: c.Campaign, Date: c.Date, For: c.For}
 	err := printAll(&c.output, columns, server.Charges(ctx, c.ID, c.Period, line), func(x client.Charge) []string {
 		uncertain = x.Uncertain
-		return []string{x.ID, x.Type, x.Time.Format(time.RFC3339Nano), x.Received.Format(time.RFC3339Nano), x.Item, x.Query, x.Keyword, x.Placement, x.Price, x.Charged, x.Refunded}
+		return []string{x.ID, x.Type, x.Time.Format(time.RFC3339Nano), x.Received.Format(time.RFC3339Nano), x.Item, x.Query, x.Keyword, x.Placement, x.Bid, x.Price, x.Charged, x.Refunded}
 	})
 	if uncertain {
 		warn("note: some were charged or changed well after they were received, so these are all the campaign's charges of those days, on whichever line")

@@ -2,10 +2,12 @@ package node_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/permille/permille/client"
+	"github.com/permille/permille/internal/token"
 )
 
 func TestABulkRefundIsPreviewedMadeOnceAndUndone(t *testing.T) {
@@ -65,7 +67,40 @@ func TestABulkRefundIsPreviewedMadeOnceAndUndone(t *testing.T) {
 	equal(t, "by visitor", refund("t2"), "refund-t2 false 1 1.00[{oak desks 1 1.00}]")
 	request.Where = []string{"placment=home"}
 	refusedFor(t, failure(s.RefundCharges(ctx, request, "")), "invalid_request", "placement")
+	request.Where, request.Campaign = nil, "lamps"
+	refusedFor(t, failure(s.RefundCharges(ctx, request, "")), "invalid_request", "belongs to elm")
 	s.verify()
+}
+
+func TestALineOpensToTheBidsOfItsAuctions(t *testing.T) {
+	s := openMarket(t)
+	first := s.token("u1")
+	s.apply("advertisers: [{id: ann, campaigns: [{id: boots, bid: 0.95}]}]")
+	s.track(client.Tracked{Clicks: append(s.touch(first, "u1"), s.touch(s.token("u2"), "u2")...)})
+	s.send(priced("logged", "boots", "2027-05-10T11:00:00Z", "0.30"))
+	s.takeBack(first[:token.IDBytes])
+	charges := spellAll(s, s.Charges(t.Context(), "ann", "2027-05", client.LineKey{Campaign: "boots"}), func(c client.Charge) string {
+		return strings.Join([]string{c.Query, c.Bid, c.Price, c.Refunded}, ",")
+	})
+	rows(t, slices.Sorted(slices.Values(charges)), "q-logged,,0.30,0.00", "red boots,0.80,0.50,0.50", "red boots,0.95,0.50,0.00")
+	rows(t, s.csv("campaign", "bids sales spend", "advertiser=ann"), "boots,2,0.00,0.80")
+}
+
+func TestAReturnedCommissionOpensToWhatWasChargedAndGivenBack(t *testing.T) {
+	s := openAt(t, "2027-05-03T12:00:00Z", "advertisers: [{id: oak, opening_balance: {cash: 100}, campaigns: [{id: desks, pricing: cps, commission: 10%}]}]")
+	sale := func(id, kind, ref, value, when string) {
+		s.send(client.Event{ID: id, Type: kind, User: "buyer", Item: "d", Ref: ref, Value: value, Time: at(when)})
+	}
+	s.send(client.Event{ID: "c", Type: "click", User: "buyer", Campaign: "desks", Item: "d", Query: "desk", Time: at("2027-05-03T10:00:00Z")})
+	sale("part", "conversion", "", "100", "2027-05-03T11:00:00Z")
+	sale("whole", "conversion", "", "50", "2027-05-03T11:30:00Z")
+	rows(t, s.closeDays("2027-05-04T12:00:00Z"), "2027-05-03")
+	sale("r1", "return", "part", "40", "2027-05-04T11:00:00Z")
+	sale("r2", "return", "whole", "50", "2027-05-04T11:00:00Z")
+	rows(t, s.statement("oak", "2027-05")[2:4], "charge,,,desks,cash,,-15.00", "reversal,2027-05-04,2027-05-03,desks,cash,,9.00")
+	for _, line := range []client.LineKey{{Campaign: "desks"}, {Kind: "reversal", Campaign: "desks", Date: "2027-05-04", For: "2027-05-03"}} {
+		rows(t, s.charges("oak", "2027-05", line), "part desk 10.00 10.00 4.00 false", "whole desk 5.00 5.00 5.00 false")
+	}
 }
 
 func TestChannelsAreSettledByTheirTermsAndFrozenOnceApproved(t *testing.T) {
@@ -125,6 +160,7 @@ func TestChannelsAreSettledByTheirTermsAndFrozenOnceApproved(t *testing.T) {
 	for setup, words := range map[string]string{
 		"channels: [{id: x}]": "pays must be", "channels: [{id: x, pays: sales, rate: 1}]": "needs a share", "channels: [{id: clean, retention_day: 2}]": "1, 7 or 30",
 		"finance: {tax_rate: 120%}": "finance.tax_rate", "finance: {close_after: 2d}": "finance.close_after",
+		"finance: {account_codes: {revenu: '4000'}}": `the nearest is "revenue"`,
 	} {
 		refusedFor(t, failure(s.Apply(ctx, "s", []byte(setup), false)), "invalid_setup", words)
 	}
