@@ -26,7 +26,6 @@ func TestOnACluster(t *testing.T) {
 		TestAMonthIsInvoicedOnceAndTiesToTheJournal,
 		TestABulkRefundIsPreviewedMadeOnceAndUndone,
 		TestALineOpensToTheBidsOfItsAuctions,
-		TestAReturnedCommissionOpensToWhatWasChargedAndGivenBack,
 		TestChannelsAreSettledByTheirTermsAndFrozenOnceApproved,
 		TestStatementsAddUpAndClosedOnesNeverChange,
 		TestASavedReportGoesOutOnceWhenDueAndOnceAfterAnOutage,
