@@ -31,6 +31,8 @@ func TestOnACluster(t *testing.T) {
 		TestAnAdvertisersSavedReportShowsOnlyItsOwnTree,
 		TestAMonthIsInvoicedOnceAndTiesToTheJournal,
 		TestABulkRefundIsPreviewedMadeOnceAndUndone,
+		TestALineOpensToTheBidsOfItsAuctions,
+		TestChannelsAreSettledByTheirTermsAndFrozenOnceApproved,
 		TestStatementsAddUpAndClosedOnesNeverChange,
 		TestASavedReportGoesOutOnceWhenDueAndOnceAfterAnOutage,
 		TestDaysAndHoursAreThoseOfPackageTime,
