@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -48,6 +50,12 @@ func (id SpenderID) Parts() (campaign, group, activity string) {
 		return "", "", second
 	}
 	return "", "", ""
+}
+
+// Label gives its tier and its own id, for a message.
+func (id SpenderID) Label() string {
+	campaign, group, activity := id.Parts()
+	return fmt.Sprintf("%s %q", id.Tier, cmp.Or(group, campaign, activity, id.Name))
 }
 
 // Spender is something whose spend is counted against budgets.

@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/json"
 
+	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/fault"
@@ -60,6 +61,7 @@ func (s *Stage) slotFact(b *catalog.Booking, slot catalog.Slot) *event.Fact {
 }
 
 // refuseBooking says why there is no room for all of a booking. Each slot counts against the budgets of its own day.
+// A sub-account's key may read the answer, so it gives none of a parent's figures.
 func (s *Stage) refuseBooking(b *catalog.Booking) *fault.Error {
 	var total money.Micros
 	for _, slot := range b.Slots {
@@ -67,15 +69,20 @@ func (s *Stage) refuseBooking(b *catalog.Booking) *fault.Error {
 	}
 	for _, slot := range b.Slots {
 		t := s.tillFor(s.slotFact(b, slot), nil)
-		switch room, limit := t.room(); {
+		switch {
 		case event.Pricing(t.campaign.Pricing) != event.CPT:
 			return fault.New(fault.NotAllowed, "the campaign %s is no longer cpt", b.Campaign)
 		case t.payer.frozen():
 			return fault.New(fault.NotAllowed, "%s is closed or in debt, so it can book nothing", t.payer.Name)
+		case t.funds() < total && t.payer.Name != b.Advertiser:
+			return fault.New(fault.InsufficientFunds, "the booking costs %s, which is more than %s has for the campaign %s", total, t.payer.Name, b.Campaign)
 		case t.funds() < total:
 			return fault.New(fault.InsufficientFunds, "the booking costs %s, and the campaign %s has %s to spend", total, b.Campaign, t.funds())
-		case room < slot.Price:
-			return fault.New(fault.NotAllowed, "a slot on %s costs %s, and a %s leaves %s", t.levels[0].day.day, slot.Price, limit, room)
+		}
+		for l := range t.limits() {
+			if l.left < slot.Price {
+				return errOverBudget(b, t.levels[0].day.day, slot, l)
+			}
 		}
 		for _, l := range t.levels { // until the check ends, so that the later slots see this one
 			defer borrow(&l.book.spent, slot.Price)()
@@ -85,6 +92,14 @@ func (s *Stage) refuseBooking(b *catalog.Booking) *fault.Error {
 		}
 	}
 	return nil
+}
+
+func errOverBudget(b *catalog.Booking, day calendar.Day, slot catalog.Slot, l limit) *fault.Error {
+	left := l.left.String()
+	if l.of.Advertiser != b.Advertiser {
+		left = "less"
+	}
+	return fault.New(fault.NotAllowed, "a slot on %s costs %s, and the %s_budget of the %s leaves %s", day, slot.Price, l.period, l.of.Label(), left)
 }
 
 func borrow(spent *money.Micros, amount money.Micros) (undo func()) {

@@ -132,7 +132,7 @@ func (s *Stage) saveBooks() {
 }
 
 func (s *Stage) save(p *page) {
-	if p.account != nil && len(s.step.Catalog.Webhooks) > 0 {
+	if p.account != nil && (p.account.low != 0 || len(s.step.Catalog.Webhooks) > 0) {
 		s.noteBalance(p.account)
 	}
 	s.scratch = s.scratch[:0]
@@ -168,6 +168,9 @@ func (s *Stage) book(of catalog.Spender) *book {
 	switch of.Tier {
 	case catalog.AccountTier:
 		b.account, b.lots, b.creditLimit = b, readLots(rest), cat.Advertisers[of.Name].CreditLimit
+		if b.low != 0 && !s.isLow(b) { // its credit_limit or its low_balance has changed
+			b.low = 0
+		}
 	case catalog.CampaignTier:
 		campaign := cat.Campaigns[of.Name]
 		if activity, in := cat.ActivityOf(campaign); in {

@@ -133,6 +133,14 @@ func (s *Stage) payIn(e entry, pot *book, funds wallet) {
 	s.post(e, fundLines(id, s.deposit(id, p), line{id, source, -funds.Cash}, line{id, Promotions, -funds.Bonus}))
 }
 
+// unmark makes some of a pot's earmarked money free.
+func (s *Stage) unmark(e entry, account, pot *book, funds wallet) {
+	s.earmark(pot, funds.negated())
+	e.kind, e.day = Transfer, s.today(account.Name)
+	e.campaign, _, e.activity = pot.Parts()
+	s.post(e, fundLines(account.Name, s.deposit(account.Name, payment{free: funds, earmarked: funds.negated()})))
+}
+
 // earmark adds to what a campaign or an activity has. Its payer's book must count it too.
 func (s *Stage) earmark(pot *book, funds wallet) {
 	s.books.move(pot)

@@ -143,8 +143,8 @@ func (s *Stage) refuse(m *Move, account *book) *fault.Error {
 		return fault.New(fault.InsufficientFunds, "that fund of %s has %s, less than %s", m.Account, m.funds().negated().upTo(s.potOf(m).pot()).total(), -amount)
 	case m.Kind == Close && account.held > 0:
 		return fault.New(fault.NotAllowed, "%s has %s held for bookings; cancel them, or wait until they have passed", m.Account, account.held)
-	case m.Kind == Close && account.credit+account.debt > 0:
-		return fault.New(fault.NotAllowed, "%s owes %s; it must pay that first", m.Account, account.credit+account.debt)
+	case m.Kind == Close && account.credit+account.debt > account.funds.earmarked.Cash:
+		return fault.New(fault.NotAllowed, "%s owes %s; it must pay that first", m.Account, account.credit+account.debt-account.funds.earmarked.Cash)
 	case m.Kind == Chargeback:
 		return s.refuseChargeback(m)
 	}
@@ -183,11 +183,14 @@ func (s *Stage) chargeBack(e entry, m *Move, account *book) (_ Amount, repeated 
 	return Amount(amount), false
 }
 
-// close pays out all of an account's cash, which it returns, and cancels its bonus.
+// close pays what an account owes from its earmarked cash, pays out the rest of its cash, which it returns, and cancels its bonus.
 func (s *Stage) close(e entry, account *book, given *Answer) (paidOut money.Micros) {
 	pots := s.pots(account)
 	e.kind = Withdrawal
 	for _, pot := range pots {
+		if owed := min(account.credit+account.debt, pot.pot().Cash); owed > 0 {
+			s.unmark(e, account, pot, wallet{Cash: owed})
+		}
 		if cash := pot.pot().Cash; cash > 0 {
 			paidOut += cash
 			s.payIn(e, pot, wallet{Cash: -cash})

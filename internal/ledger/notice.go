@@ -71,27 +71,24 @@ func (s *Stage) noteLimits(t *till, room, due money.Micros) {
 	if payer := t.payer; room < due && room == t.funds() {
 		s.noteOnce(Notice{Event: ChargeFailed, Advertiser: payer.Name, Of: payer.SpenderID, Day: s.today(payer.Name)})
 	}
-	reached := func(of *book, budget catalog.Budget, spent money.Micros, period Period, day calendar.Day) {
-		if limit, _ := budget.Limit(); budget.Left(spent) == room {
-			s.noteOnce(Notice{Event: BudgetReached, Advertiser: of.Advertiser, Of: of.SpenderID, Period: period, Day: day, Limit: int64(limit)})
+	for l := range t.limits() {
+		if limit, _ := l.budget.Limit(); l.left == room {
+			s.noteOnce(Notice{Event: BudgetReached, Advertiser: l.of.Advertiser, Of: l.of.SpenderID, Period: l.period, Day: l.day, Limit: int64(limit)})
 		}
 	}
-	for _, l := range t.levels {
-		reached(l.book, l.budget, l.day.spent, Daily, l.day.day)
-		reached(l.book, l.book.Total, l.book.spent, Total, 0)
-	}
-	for _, l := range t.months {
-		reached(l.book, l.budget, l.day.spent, Monthly, l.day.day)
-	}
+}
+
+func (s *Stage) isLow(account *book) bool {
+	return account.balance().Available(account.creditLimit) < s.step.Catalog.Advertisers[account.Name].LowBalance
 }
 
 // noteBalance tells when an open account falls below its low_balance, and again only once it has been above it.
 func (s *Stage) noteBalance(account *book) {
-	limit, left := s.step.Catalog.Advertisers[account.Name].LowBalance, account.balance().Available(account.creditLimit)
-	if left >= limit {
+	if cat := s.step.Catalog; !s.isLow(account) {
 		account.low = 0
-	} else if account.low+account.closed == 0 {
+	} else if account.low+account.closed == 0 && cat.WebhooksFor(account.Name) != nil {
 		account.low = 1
+		limit, left := cat.Advertisers[account.Name].LowBalance, account.balance().Available(account.creditLimit)
 		s.note(Notice{Event: LowBalance, Advertiser: account.Name, Of: account.SpenderID, Limit: int64(limit), Left: int64(left)})
 	}
 }

@@ -67,6 +67,8 @@ func (s *Stage) rebill(f *event.Fact) {
 // retake charges an amount that was once given back, as far as there is room. It takes it from the funds that had paid, if they hold it.
 func (s *Stage) retake(f *event.Fact, due money.Micros, paid payment, e entry) payment {
 	t := s.tillFor(f, nil)
+	s.revive(f)
+	defer s.expire(t.payer)
 	room, limit := t.room()
 	if amount := min(due, room); paid.sum().total() != amount || !t.holds(paid) {
 		paid = t.split(amount)

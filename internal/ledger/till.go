@@ -1,6 +1,9 @@
 package ledger
 
 import (
+	"iter"
+
+	"github.com/permille/permille/internal/calendar"
 	"github.com/permille/permille/internal/catalog"
 	"github.com/permille/permille/internal/event"
 	"github.com/permille/permille/internal/money"
@@ -114,6 +117,32 @@ func (t *till) room() (money.Micros, event.Reason) {
 		return room, event.MonthlyBudget
 	default:
 		return room, event.TotalBudget
+	}
+}
+
+// limit is one of a till's budgets.
+type limit struct {
+	of     *book
+	period Period
+	day    calendar.Day // the first of that period
+	budget catalog.Budget
+	left   money.Micros
+}
+
+// limits yields the budgets that room looks at, for a caller that must say which of them it was.
+func (t *till) limits() iter.Seq[limit] {
+	return func(yield func(limit) bool) {
+		for _, l := range t.levels {
+			if !yield(limit{l.book, Daily, l.day.day, l.budget, l.budget.Left(l.day.spent)}) ||
+				!yield(limit{l.book, Total, 0, l.book.Total, l.book.Total.Left(l.book.spent)}) {
+				return
+			}
+		}
+		for _, l := range t.months {
+			if !yield(limit{l.book, Monthly, l.day.day, l.budget, l.budget.Left(l.day.spent)}) {
+				return
+			}
+		}
 	}
 }
 

@@ -96,6 +96,7 @@ func (s *Stage) retrace(t *till, f *event.Fact, p payment) wallet {
 	if marks == nil {
 		return p.earmarked
 	}
+	var lapsed trace
 	toFree := map[catalog.Tier]money.Micros{catalog.GroupTier: p.sum().total(), catalog.ActivityTier: p.sum().total()}
 	for i := range slices.Backward(marks) {
 		m := &marks[i]
@@ -114,7 +115,31 @@ func (s *Stage) retrace(t *till, f *event.Fact, p payment) wallet {
 		if m.expires != 0 {
 			t.payer.addLot(lot{m.of, m.expires, back.Bonus})
 		}
+		if m.expires != 0 && m.expires <= s.step.Time && back.Bonus > 0 {
+			lapsed = append(lapsed, mark{of: m.of, drawn: back, expires: m.expires})
+		}
+	}
+	if lapsed != nil {
+		s.saveTrace(lapsedKey(key), lapsed)
 	}
 	s.saveTrace(key, slices.DeleteFunc(marks, func(m mark) bool { return m.counted+m.drawn.total() == 0 }))
 	return p.earmarked
+}
+
+// lapsedKey is the key of the bonus that came back from a trace after its date, and so expired at once.
+func lapsedKey(trace state.Key) state.Key {
+	return state.NewKey(state.Traces, trace.Shard(), "lapsed", string(trace[:]))
+}
+
+// revive undoes that expiry for a fact that is to be charged again, or cash would pay for what bonus once had.
+// What the charge then leaves of it must expire again.
+func (s *Stage) revive(f *event.Fact) {
+	key := lapsedKey(s.traceKey(f))
+	lapsed := s.loadTrace(key)
+	for _, m := range lapsed {
+		s.payIn(entry{kind: Expiry, ref: f.Text[event.ID], expires: m.expires}, s.book(s.step.Catalog.Spender(m.of)), m.drawn)
+	}
+	if lapsed != nil {
+		s.saveTrace(key, nil)
+	}
 }

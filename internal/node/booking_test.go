@@ -83,6 +83,9 @@ func TestABookedAdWinsAndEachSlotIsChargedCreditedOrReleased(t *testing.T) {
 		s.check(err)
 		equal(t, "the charge behind the spend", e.Type+" "+e.ID, "slot "+booking.ID)
 	}
+	run := s.replay(client.ReplayRequest{Span: client.Span{From: "2027-05-01", To: "2027-05-31"}, Rules: "rules: {blocked_visitors: [u1]}", Apply: true}).Run
+	rows(t, s.csv("", "clicks spend refunds", "campaign=launch"), "0,10.00,25.00")
+	must(s.Rollback(t.Context(), run))
 	s.verify()
 }
 
@@ -95,6 +98,26 @@ func TestASlotThatWasBookedOnCreditIsChargedToIt(t *testing.T) {
 	s.check(s.node.SettleDue(t.Context()))
 	rows(t, s.entries("cy", "hold", "charge"), "hold held 10.00", "hold cash -4.00", "hold credit -6.00", "charge revenue 10.00", "charge cash -5.00", "charge credit -5.00")
 	s.verify()
+}
+
+func TestARefusedBookingNamesItsCauseButNoFigureOfAParent(t *testing.T) {
+	s := openMarket(t, billboard, `advertisers: [{id: ann, monthly_budget: 15}, {id: kid, parent: ann, spends_parent_funds: true, campaigns: [
+		{id: any, pricing: cpt}, {id: small, pricing: cpt, daily_budget: 9}, {id: gone, pricing: cpt, status: archived},
+		{id: short, pricing: cpt, start: 2027-05-21, end: 2027-05-21}, {id: other, pricing: cpt, placements: ["8"]}]}]`, `placements: [{id: "8"}]`)
+	kid, _ := s.clientOf("kid")
+	for cause, request := range map[string]client.BookingRequest{
+		"costs 110.00, which is more than ann has for":         days("any", "05-15", "05-25"),
+		`the monthly_budget of the account "ann" leaves less`:  days("any", "05-20", "05-21"),
+		`the daily_budget of the campaign "small" leaves 9.00`: days("small", "05-20", "05-20"),
+		"is archived":                    days("gone", "05-20", "05-20"),
+		"05-20T00:00:00Z is outside the": days("short", "05-20", "05-21"),
+		"05-22T00:00:00Z is outside the": days("short", "05-21", "05-22"),
+		"7 is not among the placements":  days("other", "05-20", "05-20"),
+	} {
+		_, err := kid.Book(t.Context(), request, "")
+		refused(t, err, cause)
+	}
+	equal(t, "within its dates", must(kid.Book(t.Context(), days("short", "05-21", "05-21"), "")).Held, "10.00")
 }
 
 func TestOfManyWhoAskForASlotAtOnceOneGetsIt(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -104,6 +105,40 @@ func TestCorrectionsFreeTheBudgetsAndFundsThatPaid(t *testing.T) {
 	s.setClock("2028-01-01T00:00:00Z")
 	s.check(s.node.SettleDue(t.Context()))
 	rows(t, s.entries("oak", "expiry"), "expiry promotions 4.00", "expiry earmarked_bonus -4.00")
+	s.verify()
+}
+
+func TestARefundThatIsUndoneIsPaidByTheBonusThatPaidBefore(t *testing.T) {
+	s := openAt(t, "2027-03-10T12:00:00Z", `advertisers: [{id: oak, opening_balance: {cash: 6}, campaigns: [{id: desks, pricing: cpc, bid: 4}]}]`)
+	s.topUp("oak", client.TopUp{Amount: "1", Fund: "bonus", Campaign: "desks", Expires: "2027-03-10"}, "")
+	s.topUp("oak", client.TopUp{Amount: "3", Fund: "bonus", Expires: "2027-03-10"}, "")
+	s.send(click("a", "desks", "2027-03-10T10:00:00Z"))
+	s.settle()
+	s.setClock("2027-03-12T00:00:00Z")
+	refundAndUndo := func(meanwhile string) string {
+		run := must(s.RefundCharges(t.Context(), client.BulkRefundRequest{Span: client.Span{From: "2027-03-10", To: "2027-03-10"}, Advertiser: "oak", Apply: true, Reason: "a slip"}, "")).Run
+		equal(t, "refunded", s.balance("oak"), "6.00")
+		s.apply("advertisers: [{id: oak, total_budget: " + meanwhile + "}]")
+		must(s.Rollback(t.Context(), run))
+		s.verify()
+		return s.balance("oak") + " " + s.csv("", "cash_spend bonus_spend")[0]
+	}
+	equal(t, "undone", refundAndUndo("9"), "4.00 2.00,2.00")
+	equal(t, "undone as far as a budget allows", refundAndUndo("1"), "6.00 0.00,1.00")
+}
+
+func TestClosingPaysADebtFromEarmarkedCash(t *testing.T) {
+	s := open(t, node.Config{}, `advertisers: [{id: oak, campaigns: [{id: desks, pricing: cpc, bid: 4}]}]`)
+	s.topUp("oak", client.TopUp{Amount: "5", Campaign: "desks"}, "card")
+	s.send(click("a", "desks", "2027-05-10T10:00:00Z"))
+	must(s.ChargeBack(t.Context(), "oak", client.Chargeback{TopUp: "card"}, ""))
+	s.topUp("oak", client.TopUp{Amount: "1", Campaign: "desks"}, "")
+	_, err := s.CloseAccount(t.Context(), "oak", "")
+	refused(t, err, "owes 3.00")
+	s.takeBack("a")
+	closed := must(s.CloseAccount(t.Context(), "oak", ""))
+	equal(t, "paid out, and still owed", closed.Amount+" "+closed.Account.Debt, "1.00 0.00")
+	rows(t, s.entries("oak", "transfer", "withdrawal"), "transfer earmarked_cash -4.00", "transfer debt 4.00", "withdrawal bank 1.00", "withdrawal earmarked_cash -1.00")
 	s.verify()
 }
 
@@ -205,6 +240,31 @@ func TestWebhooksHearOnceOfMoneyThatRunsOut(t *testing.T) {
 		outcomes = append(outcomes, d.Outcome)
 	}
 	rows(t, outcomes, "retrying", "retrying", "sent", "sent", "sent", "sent")
+}
+
+func TestALowBalanceIsToldWhateverLiftedTheAccountBefore(t *testing.T) {
+	s := open(t, node.Config{}, `advertisers: [{id: oak, opening_balance: {cash: 9}, low_balance: 5}]`)
+	var calls atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
+	defer server.Close()
+	listen := func() {
+		must(s.SetWebhook(t.Context(), client.Webhook{ID: "ops", To: client.Destination{Kind: "webhook", Address: server.URL}}))
+	}
+	takeOut := func(amount client.Amount) int32 {
+		must(s.Withdraw(t.Context(), "oak", client.Withdrawal{Amount: amount}, ""))
+		s.check(s.node.CallWebhooks(t.Context()))
+		return calls.Swap(0)
+	}
+	listen()
+	equal(t, "the first fall", takeOut("5"), 1)
+	equal(t, "still low", takeOut("1"), 0)
+	s.apply("advertisers: [{id: oak, credit_limit: 2}]")
+	equal(t, "after more credit", takeOut("1"), 1)
+	must(s.DeleteWebhook(t.Context(), "", "ops"))
+	s.topUp("oak", client.TopUp{Amount: "1"}, "")
+	equal(t, "with nobody to tell", takeOut("1"), 0)
+	listen()
+	equal(t, "once somebody listens", takeOut("1"), 1)
 }
 
 // settledOutcomes runs an auction once the ledger has had all that was sent.

@@ -77,6 +77,7 @@ func TestRandomMoneyAgreesWithASimpleModel(t *testing.T) {
 			m.compareAccounts(fmt.Sprintf("seed %d, step %d", seed, m.step))
 		}
 		m.compareBooks()
+		m.compareStatements()
 		m.stop()
 	}
 	if want := "budget cancelled charged closed credit credited cut debt earmark expired refused taken"; !onACluster(t) {
@@ -206,9 +207,10 @@ func (m *moneyTrial) closeOrReopen() {
 		}
 	}
 	p := m.accounts[id]
-	p.closed = p.held+p.credit+p.debt == 0
+	cash := p.sum(func(k parcel) bool { return !k.bonus }) - p.credit - p.debt
+	p.closed = p.held == 0 && cash >= 0
 	if done := twice(m, p.closed, func() (*client.Movement, error) { return m.CloseAccount(m.t.Context(), id, m.ref()) }); p.closed {
-		cash := p.sum(func(k parcel) bool { return !k.bonus })
+		p.credit, p.debt = 0, 0
 		equal(m.t, "paid out", done.Amount, cash.String())
 		maps.DeleteFunc(p.parcels, func(k parcel, _ money.Micros) bool { return !k.bonus })
 		m.outside["bank"] += cash
@@ -390,4 +392,20 @@ func (m *moneyTrial) compareBooks() {
 		}
 	}
 	equal(m.t, "budgets listed", listed, len(m.limits))
+}
+
+// compareStatements closes every day, and checks that the statements add up to the model's funds and spend.
+func (m *moneyTrial) compareStatements() {
+	k, period := &bookkeeper{shop: m.shop}, "2027-01-23.."+m.now.AddDate(0, 0, 1).Format(time.DateOnly)
+	for _, day := range m.closeDays(m.now.AddDate(0, 0, 3).Format(time.RFC3339)) {
+		equal(m.t, "what the close of a day found", day[len(time.DateOnly):], "")
+	}
+	var spend money.Micros
+	for id, p := range m.accounts {
+		equal(m.t, "the closing balance of "+id, k.micros(k.addsUp(id, period).Closing), p.sum(func(parcel) bool { return true })+p.held-p.credit-p.debt)
+		bridge := k.bridge(id, period)
+		equal(m.t, fmt.Sprint("something unexplained in ", bridge), strings.Contains(fmt.Sprint(bridge), "unexplained"), false)
+		spend += k.micros(bridge[len(bridge)-1])
+	}
+	equal(m.t, "the statements' spend", spend, m.outside["revenue"])
 }

@@ -46,7 +46,9 @@ func (p *Platform) Book(ctx context.Context, caller Caller, request client.Booki
 		if event.Pricing(campaign.Pricing) != event.CPT {
 			return nil, fault.New(fault.NotAllowed, "only a cpt campaign can book, and %s is not one", campaign.ID)
 		}
-		b.Slots, err = p.freeSlots(cat, b.Placement, wanted)
+		if b.Slots, err = p.freeSlots(cat, b.Placement, wanted); err == nil {
+			err = checkShowable(cat, campaign, b)
+		}
 		return &catalog.Change{Bookings: []*catalog.Booking{b}}, err
 	})
 	if err != nil {
@@ -91,6 +93,22 @@ func (p *Platform) freeSlots(cat *catalog.Catalog, id string, wanted span) ([]ca
 		}
 	}
 	return slots, nil
+}
+
+// checkShowable refuses slots that the campaign's own settings keep it out of. They would be off sale, and then credited in full.
+func checkShowable(cat *catalog.Catalog, c *catalog.Campaign, b *catalog.Booking) error {
+	if c.Status == catalog.Archived {
+		return fault.New(fault.NotAllowed, "the campaign %s is archived", c.ID)
+	} else if len(c.Placements) > 0 && !slices.Contains(c.Placements, b.Placement) {
+		return fault.New(fault.NotAllowed, "%s is not among the placements of the campaign %s", b.Placement, c.ID)
+	}
+	zone := cat.Zone(cat.Advertisers[c.Advertiser])
+	for _, slot := range b.Slots {
+		if calendar.Date(zone.Day(slot.Until-1)) < c.Start || c.End != 0 && calendar.Date(zone.Day(slot.From)) > c.End {
+			return fault.New(fault.NotAllowed, "the slot at %s is outside the dates of the campaign %s", zone.Time(slot.From).Format(time.RFC3339), c.ID)
+		}
+	}
+	return nil
 }
 
 // CancelBooking gives up the slots that have not begun.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/permille/permille/client"
 	"github.com/permille/permille/internal/catalog"
-	"github.com/permille/permille/internal/fault"
 	"github.com/permille/permille/internal/ledger"
 	"github.com/permille/permille/internal/notify"
 	"github.com/permille/permille/internal/state"
@@ -162,7 +161,7 @@ func messageOf(call *catalog.Call, currency string) *notify.Message {
 	case ledger.BudgetReached:
 		campaign, group, activity := n.Of.Parts()
 		m.Title = "Budget reached: " + n.Advertiser
-		m.Note = fmt.Sprintf("The %s %s has spent its %s budget of %s %s.", n.Of.Tier, fault.Quote(cmp.Or(group, campaign, activity, n.Advertiser)), n.Period, limit, currency)
+		m.Note = fmt.Sprintf("The %s has spent its %s budget of %s %s.", n.Of.Label(), n.Period, limit, currency)
 		maps.Copy(m.Fields, map[string]any{"level": n.Of.Tier.String(), "campaign": campaign, "group": group, "activity": activity, "period": n.Period.String(), "budget": limit})
 		if n.Period != ledger.Total {
 			m.Fields["day"] = n.Day.String()
