@@ -1,26 +1,25 @@
 package node_test
 
 import (
-	"math"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/permille/permille/internal/money"
 )
 
-// compareStatements closes the days so far, and checks that each account's statement ends with the model's money.
+// compareStatements closes every day, and checks that the statements add up to the model's funds and spend.
 func (m *moneyTrial) compareStatements() {
-	closing := must(m.CloseDays(m.t.Context()))
-	for _, day := range closing.Days {
-		rows(m.t, day.Differences)
+	k, period := &bookkeeper{shop: m.shop}, "2027-01-23.."+m.now.AddDate(0, 0, 1).Format(time.DateOnly)
+	for _, day := range m.closeDays(m.now.AddDate(0, 0, 3).Format(time.RFC3339)) {
+		equal(m.t, "what the close of a day found", day[len(time.DateOnly):], "")
 	}
-	period := "2027-01-23.." + m.now.AddDate(0, 0, 2).Format(time.DateOnly)
+	var spend money.Micros
 	for id, p := range m.accounts {
-		statement, lines := must(m.Statement(m.t.Context(), id, period)), 0.0
-		for _, line := range statement.Lines {
-			lines += number(line.Amount)
-		}
-		want := p.sum(func(parcel) bool { return true }) + p.held - p.credit - p.debt
-		equal(m.t, "the closing balance of "+id, statement.Closing, want.String())
-		equal(m.t, "the lines of "+id, money.Micros(math.Round(lines*1e6)), want)
+		equal(m.t, "the closing balance of "+id, k.micros(k.addsUp(id, period).Closing), p.sum(func(parcel) bool { return true })+p.held-p.credit-p.debt)
+		bridge := k.bridge(id, period)
+		equal(m.t, fmt.Sprint("something unexplained in ", bridge), strings.Contains(fmt.Sprint(bridge), "unexplained"), false)
+		spend += k.micros(bridge[len(bridge)-1])
 	}
+	equal(m.t, "the statements' spend", spend, m.outside["revenue"])
 }

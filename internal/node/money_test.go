@@ -207,9 +207,10 @@ func (m *moneyTrial) closeOrReopen() {
 		}
 	}
 	p := m.accounts[id]
-	p.closed = p.held+p.credit+p.debt == 0
+	cash := p.sum(func(k parcel) bool { return !k.bonus }) - p.credit - p.debt
+	p.closed = p.held == 0 && cash >= 0
 	if done := twice(m, p.closed, func() (*client.Movement, error) { return m.CloseAccount(m.t.Context(), id, m.ref()) }); p.closed {
-		cash := p.sum(func(k parcel) bool { return !k.bonus })
+		p.credit, p.debt = 0, 0
 		equal(m.t, "paid out", done.Amount, cash.String())
 		maps.DeleteFunc(p.parcels, func(k parcel, _ money.Micros) bool { return !k.bonus })
 		m.outside["bank"] += cash
