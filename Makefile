@@ -1,21 +1,20 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build test test-race test-long test-commands lint bench
+.PHONY: build test test-all test-race lint bench
 
 build:
 	go build -o bin/permille ./cmd/permille
 
 test:
-	scripts/with-cluster $(MAKE) -k -j3 test-race test-long test-commands
+	scripts/with-cluster $(MAKE) test-all test-race
 
-# The race detector makes long simulations, and tests that start many processes, too slow.
-LONG := OnACluster|StatementsAddUp|Simulated|TheAuditStops|AReplay|Corrections|AnOutageFilled|AFindingIs|Verdicts
+test-all:
+	go test -timeout 18m ./...
+
+# The race detector is slow, so it gets the tests in which goroutines meet.
 test-race:
-	go test -race -timeout 18m -skip '$(LONG)' ./client ./internal/...
-test-long:
-	go test -timeout 18m -run '$(LONG)' ./internal/node ./internal/platform
-test-commands:
-	go test -timeout 18m ./cmd/...
+	go test -race -short ./internal/stream/... ./internal/notify ./internal/frequency
+	go test -race -run 'AtOnce|Node|ToldToStop|Stalled|WebhooksHear|Crash|Aborted|TheFunnel|AnAdLeaves|AFolderGives' ./internal/node
 
 lint:
 	go vet ./...

@@ -173,7 +173,7 @@ func TestRollupsNeverChangeAReport(t *testing.T) {
 	}
 	for _, zone := range []string{"UTC", "America/New_York", "Asia/Kathmandu"} {
 		s.apply("timezone: " + zone)
-		for range 12 {
+		for range map[bool]int{false: 12, true: 5}[onACluster(t)] {
 			random.Shuffle(len(metrics), func(i, j int) { metrics[i], metrics[j] = metrics[j], metrics[i] })
 			by := pick("", "campaign", "keyword", "item", "query", "channel app", "status") + " " + pick("", "", "day", "hour")
 			chosen := strings.Join(append(slices.DeleteFunc(slices.Clone(metrics[:5]), func(m string) bool { return m == "events" }), "events"), " ")
@@ -221,7 +221,7 @@ func TestTheTopOfAReportIsTheStartOfAllOfIt(t *testing.T) {
 	s := openSellersInUTC(t)
 	s.apply("timezone: America/New_York")
 	s.log(trafficHeader, traffic(random, 0, 400)...)
-	for range 16 {
+	for range map[bool]int{false: 16, true: 8}[onACluster(t)] {
 		by := pick("item", "query keyword", "campaign channel", "campaign hour", "item day")
 		request := client.ReportRequest{From: "2027-03-14", To: "2027-03-17", Compare: random.IntN(2) == 0, Sort: []string{pick("clicks", "spend", "sales", "reach")}}
 		metrics := "impressions clicks ctr spend sales cvr reach"

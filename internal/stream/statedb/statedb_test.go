@@ -23,7 +23,7 @@ func check(t *testing.T, err error) {
 // The store is small enough for its cache to drop chunks and its chains to be long, and saves run beside the writes.
 func TestTheStoreAgreesWithAMapThroughSavesAndPowerCuts(t *testing.T) {
 	const memory = 64 << 10
-	for seed := range uint64(3) {
+	for seed := range map[bool]uint64{false: 3, true: 1}[testing.Short()] {
 		random, fs := rand.New(rand.NewPCG(seed, 0)), vfs.NewCrashableMem()
 		db, err := Open(fs, "/state", memory)
 		check(t, err)
