@@ -48,10 +48,6 @@ var otherQuestions = []question{
 	{by: "campaign", metrics: "reach,frequency"},
 	{by: "day,app", metrics: "active_users"},
 	{by: "channel", metrics: "retention_1,retention_7"},
-}
-
-// vastQuestions rank millions of rows, return 300,000, or read every impression several times. They are over the target, and only noted.
-var vastQuestions = []question{
 	{by: "item,placement", metrics: usualMetrics, more: "top"},
 	{by: "campaign,channel", metrics: usualMetrics},
 	{by: "os,app", metrics: usualMetrics + ",reach,active_users,new_users"},
@@ -131,7 +127,7 @@ func (s *suite) ask(ctx context.Context, server *client.Client) error {
 	for _, set := range []struct {
 		questions []question
 		target    float64
-	}{{usualQuestions, 200}, {otherQuestions, 2000}, {vastQuestions, 0}} {
+	}{{usualQuestions, 200}, {otherQuestions, 2000}} {
 		for _, q := range set.questions {
 			var times []float64
 			var rows int
@@ -149,11 +145,7 @@ func (s *suite) ask(ctx context.Context, server *client.Client) error {
 					return err
 				}
 			}
-			if name := fmt.Sprintf("month: %s (%d rows)", q, rows); set.target > 0 {
-				s.under(name, median(times), set.target, "%.0f ms")
-			} else {
-				s.note(name, "%.0f ms", median(times))
-			}
+			s.under(fmt.Sprintf("month: %s (%d rows)", q, rows), median(times), set.target, "%.0f ms")
 		}
 	}
 	return nil
