@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/permille/permille/internal/idle"
+	"github.com/permille/permille/internal/stream/local"
 )
 
 const (
@@ -32,6 +33,9 @@ func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
 		n.startRoles(ctx, &background)
 	} else if _, err := n.platform.Serving(context.WithoutCancel(ctx)); err != nil {
 		return errors.Join(err, listener.Close())
+	}
+	if alone, is := n.runtime.(*local.Runtime); is {
+		alone.Warm()
 	}
 	server := &http.Server{
 		Handler: n.Handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,

@@ -92,6 +92,9 @@ func Open(options Options) (_ *Runtime, err error) {
 	return r, nil
 }
 
+// Warm spares a server's first senders a stall. A short command would only lose time by it.
+func (r *Runtime) Warm() { r.state.Warm() }
+
 // Lake holds the rows that the stages produce.
 func (r *Runtime) Lake() *lake.Lake { return r.lake }
 

@@ -83,6 +83,14 @@ func Open(fs vfs.FS, dir string, memoryBytes int64) (*DB, error) {
 	return db, nil
 }
 
+// Warm has the system provide the filter's memory now, which would otherwise stall the first keys. Any goroutine may call it.
+func (db *DB) Warm() {
+	const bucketsAPage = 256
+	for i := 0; i < len(db.cache.buckets); i += bucketsAPage {
+		db.cache.buckets[i].filter.Or(0)
+	}
+}
+
 // Put implements state.Store.
 func (db *DB) Put(key state.Key, value []byte) { db.cache.put(&key, value, 0) }
 
