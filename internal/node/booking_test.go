@@ -3,6 +3,7 @@ package node_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -178,4 +179,16 @@ func TestSlotsFollowTheClockThroughSummerTime(t *testing.T) {
 		}
 		equal(t, day, sum.Hours(), hours)
 	}
+}
+
+func TestAnAdvertiserCannotBookAndCancelWithoutEnd(t *testing.T) {
+	s := openMarket(t, billboard)
+	ann, _ := s.clientOf("ann")
+	for range 100 {
+		must(ann.CancelBooking(t.Context(), must(ann.Book(t.Context(), days("launch", "05-20", "05-20"), "")).ID))
+	}
+	if _, err := ann.Book(t.Context(), days("launch", "05-20", "05-20"), ""); !strings.Contains(fmt.Sprint(err), "100 cancelled or refused") {
+		t.Fatal(err)
+	}
+	equal(t, "the operator's booking", must(s.Book(t.Context(), days("launch", "05-20", "05-20"), "")).Status, "booked")
 }

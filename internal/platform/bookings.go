@@ -18,6 +18,7 @@ import (
 const (
 	maxSlots        = 1000 // of a booking
 	maxOpenBookings = 1000 // of a placement, each of which its auctions look at
+	maxGivenUp      = 100  // bookings of an advertiser whose time is still to come. They cost it nothing, and are kept
 )
 
 // Book takes a placement's slots for a campaign, and holds their price.
@@ -45,6 +46,8 @@ func (p *Platform) Book(ctx context.Context, caller Caller, request client.Booki
 		b = &catalog.Booking{ID: id, Advertiser: campaign.Advertiser, Campaign: campaign.ID, Placement: request.Placement, Ref: ref, Author: caller.Name, Unposted: true}
 		if event.Pricing(campaign.Pricing) != event.CPT {
 			return nil, fault.New(fault.NotAllowed, "only a cpt campaign can book, and %s is not one", campaign.ID)
+		} else if caller.Role == catalog.RoleAdvertiser && givenUp(cat, b.Advertiser, p.now().UnixMilli()) >= maxGivenUp {
+			return nil, fault.New(fault.TooLarge, "%s has %d cancelled or refused bookings for times to come, so only the operator can book for it", b.Advertiser, maxGivenUp)
 		}
 		if b.Slots, err = p.freeSlots(cat, b.Placement, wanted); err == nil {
 			err = checkShowable(cat, campaign, b)
@@ -57,6 +60,15 @@ func (p *Platform) Book(ctx context.Context, caller Caller, request client.Booki
 		return nil, fault.New(fault.Conflict, "the ref %s was used for another request: the booking %s", fault.Quote(ref), b.ID)
 	}
 	return p.postAndShow(ctx, b, repeated)
+}
+
+func givenUp(cat *catalog.Catalog, advertiser string, now int64) (count int) {
+	for _, b := range cat.Bookings {
+		if b.Advertiser == advertiser && spanOfBooking(b).to > now && (b.Refused || b.Sum(catalog.Cancelled) > 0) {
+			count++
+		}
+	}
+	return count
 }
 
 func spanOfBooking(b *catalog.Booking) span {
