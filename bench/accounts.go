@@ -20,19 +20,7 @@ const (
 
 // accounts times reading a balance, topping up, withdrawing and transferring, on the account that takes all the clicks.
 func (s *suite) accounts(ctx context.Context) (err error) {
-	w, err := s.workload(ctx, "hot")
-	if err != nil {
-		return err
-	}
-	ends, err := batchEnds(w.events())
-	if err != nil {
-		return err
-	}
-	data, err := s.freshData(ctx, w, "accounts")
-	if err != nil {
-		return err
-	}
-	running, err := s.serve(ctx, data)
+	w, ends, running, err := s.serveFor(ctx, "hot", "accounts")
 	if err != nil {
 		return err
 	}

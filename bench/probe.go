@@ -116,19 +116,7 @@ const freshRate = 100_000
 
 // fresh times an acknowledged click's way into a report, under load.
 func (s *suite) fresh(ctx context.Context) (err error) {
-	w, err := s.workload(ctx, "mixed")
-	if err != nil {
-		return err
-	}
-	ends, err := batchEnds(w.events())
-	if err != nil {
-		return err
-	}
-	data, err := s.freshData(ctx, w, "fresh")
-	if err != nil {
-		return err
-	}
-	running, err := s.serve(ctx, data)
+	w, ends, running, err := s.serveFor(ctx, "mixed", "fresh")
 	if err != nil {
 		return err
 	}
@@ -141,4 +129,18 @@ func (s *suite) fresh(ctx context.Context) (err error) {
 		}
 		return err
 	})
+}
+
+// serveFor starts a server that has a workload's setup and none of its events, and returns where their batches end.
+func (s *suite) serveFor(ctx context.Context, shape, folder string) (w *workload, ends []int64, running *server, err error) {
+	if w, err = s.workload(ctx, shape); err != nil {
+		return nil, nil, nil, err
+	} else if ends, err = batchEnds(w.events()); err != nil {
+		return nil, nil, nil, err
+	}
+	data, err := s.freshData(ctx, w, folder)
+	if err == nil {
+		running, err = s.serve(ctx, data)
+	}
+	return w, ends, running, err
 }
