@@ -121,7 +121,7 @@ func (a *Auctioneer) untargeted(c *candidate) Reason {
 	switch campaign := c.campaign(); {
 	case !campaign.RunsAt(c.meter().Zone(), a.Now):
 		return OffSchedule
-	case len(campaign.Placements) > 0 && !slices.Contains(campaign.Placements, a.Placement):
+	case !campaign.ShowsAt(a.Placement):
 		return OtherPlacement
 	case !allows(campaign.Platforms, a.Platform):
 		return OtherPlatform

@@ -48,9 +48,8 @@ func (i *issue) termsFor(account, month string) (terms taxTerms) {
 func (i *issue) addAll(bill *bill) {
 	var invoices, creditNotes [][]spend
 	for _, s := range bill.months {
-		taxedAlike := func(lines []spend) bool {
-			return i.termsFor(bill.account, lines[0].month) == i.termsFor(bill.account, s.month)
-		}
+		terms := i.termsFor(bill.account, s.month)
+		taxedAlike := func(lines []spend) bool { return i.termsFor(bill.account, lines[0].month) == terms }
 		switch n := slices.IndexFunc(invoices, taxedAlike); {
 		case s.paid < 0:
 			creditNotes = append(creditNotes, []spend{s})

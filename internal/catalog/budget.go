@@ -2,10 +2,11 @@ package catalog
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/permille/permille/internal/fault"
 )
 
 // Tier is a level at which budgets are set. The numbers are stored.
@@ -55,7 +56,7 @@ func (id SpenderID) Parts() (campaign, group, activity string) {
 // Label gives its tier and its own id, for a message.
 func (id SpenderID) Label() string {
 	campaign, group, activity := id.Parts()
-	return fmt.Sprintf("%s %q", id.Tier, cmp.Or(group, campaign, activity, id.Name))
+	return id.Tier.String() + " " + fault.Quote(cmp.Or(group, campaign, activity, id.Name))
 }
 
 // Spender is something whose spend is counted against budgets.

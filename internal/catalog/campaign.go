@@ -171,7 +171,7 @@ func (c *Campaign) RunsAt(zone calendar.Zone, at int64) bool {
 		return true
 	}
 	today, clock := calendar.Date(zone.Day(at)), zone.Time(at)
-	return today >= c.Start && (c.End == 0 || today <= c.End) &&
+	return c.RunsBetween(today, today) &&
 		(len(c.Hours) == 0 || slices.ContainsFunc(c.Hours, func(h calendar.Hours) bool { return h.Holds(clock) }))
 }
 
@@ -181,4 +181,14 @@ func (c *Campaign) TopRaise() (top money.Percent) {
 		top = max(top, raise.Bid)
 	}
 	return top
+}
+
+// RunsBetween reports whether the campaign's dates hold any day from one to another.
+func (c *Campaign) RunsBetween(first, last calendar.Date) bool {
+	return last >= c.Start && (c.End == 0 || first <= c.End)
+}
+
+// ShowsAt reports whether the campaign may be shown at a placement.
+func (c *Campaign) ShowsAt(placement string) bool {
+	return len(c.Placements) == 0 || slices.Contains(c.Placements, placement)
 }

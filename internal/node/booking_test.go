@@ -3,7 +3,6 @@ package node_test
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -187,8 +186,6 @@ func TestAnAdvertiserCannotBookAndCancelWithoutEnd(t *testing.T) {
 	for range 100 {
 		must(ann.CancelBooking(t.Context(), must(ann.Book(t.Context(), days("launch", "05-20", "05-20"), "")).ID))
 	}
-	if _, err := ann.Book(t.Context(), days("launch", "05-20", "05-20"), ""); !strings.Contains(fmt.Sprint(err), "100 cancelled or refused") {
-		t.Fatal(err)
-	}
+	refused(t, failure(ann.Book(t.Context(), days("launch", "05-20", "05-20"), "")), "100 cancelled or refused")
 	equal(t, "the operator's booking", must(s.Book(t.Context(), days("launch", "05-20", "05-20"), "")).Status, "booked")
 }

@@ -111,12 +111,12 @@ func (p *Platform) freeSlots(cat *catalog.Catalog, id string, wanted span) ([]ca
 func checkShowable(cat *catalog.Catalog, c *catalog.Campaign, b *catalog.Booking) error {
 	if c.Status == catalog.Archived {
 		return fault.New(fault.NotAllowed, "the campaign %s is archived", c.ID)
-	} else if len(c.Placements) > 0 && !slices.Contains(c.Placements, b.Placement) {
+	} else if !c.ShowsAt(b.Placement) {
 		return fault.New(fault.NotAllowed, "%s is not among the placements of the campaign %s", b.Placement, c.ID)
 	}
 	zone := cat.Zone(cat.Advertisers[c.Advertiser])
 	for _, slot := range b.Slots {
-		if calendar.Date(zone.Day(slot.Until-1)) < c.Start || c.End != 0 && calendar.Date(zone.Day(slot.From)) > c.End {
+		if !c.RunsBetween(calendar.Date(zone.Day(slot.From)), calendar.Date(zone.Day(slot.Until-1))) {
 			return fault.New(fault.NotAllowed, "the slot at %s is outside the dates of the campaign %s", zone.Time(slot.From).Format(time.RFC3339), c.ID)
 		}
 	}
